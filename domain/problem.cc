@@ -1,0 +1,81 @@
+#include "domain/problem.h"
+
+#include "absl/strings/str_cat.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan {
+namespace {
+
+absl::Status CheckRange(absl::string_view name, int64_t value, int64_t least,
+                        int64_t most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(name, " is ", value,
+                                                 "; it must be from ", least,
+                                                 " to the limit of ", most));
+}
+
+// Returns 0 for a leading dimension that only restates the row length.
+absl::StatusOr<int64_t> CanonicalPitch(absl::string_view name, int64_t given,
+                                       int64_t row_length, Format format) {
+  if (given == 0 || given == row_length) return 0;
+  if (format == Format::kNz) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is ", given,
+        ", but an NZ matrix has no leading dimension; leave it blank"));
+  }
+  if (given < row_length) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is ", given, ", less than the ", row_length,
+        " elements of a stored row; check the transposes, or leave it blank"));
+  }
+  CUBEPLAN_RETURN_IF_ERROR(
+      CheckRange(name, given, row_length, kMaxLeadingDimension));
+  return given;
+}
+
+}  // namespace
+
+absl::StatusOr<Problem> CanonicalProblem(Problem p) {
+  CUBEPLAN_RETURN_IF_ERROR(CheckRange("m", p.m, 1, kMaxDimension));
+  CUBEPLAN_RETURN_IF_ERROR(CheckRange("n", p.n, 1, kMaxDimension));
+  CUBEPLAN_RETURN_IF_ERROR(CheckRange("k", p.k, 1, kMaxDimension));
+  CUBEPLAN_RETURN_IF_ERROR(CheckRange("batch", p.batch, 1, kMaxBatch));
+  CUBEPLAN_RETURN_IF_ERROR(CheckRange("groups", p.groups, 1, kMaxBatch));
+  if (p.active_groups != 0) {
+    CUBEPLAN_RETURN_IF_ERROR(
+        CheckRange("active_groups", p.active_groups, 1, p.groups));
+  }
+  if (p.batch > 1 && p.groups > 1) {
+    return absl::InvalidArgumentError(
+        "batch and groups are both above 1; a grouped matmul has no batch, so "
+        "count all its rows in m");
+  }
+  if (SaturatingProduct(p.batch, p.m, p.n, p.k) > kMaxVolume) {
+    return absl::InvalidArgumentError(
+        "batch x m x n x k is past the limit of 2^60; plan a part of it");
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      p.lda, CanonicalPitch("lda", p.lda, StoredA(p).cols, p.a_format));
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      p.ldb, CanonicalPitch("ldb", p.ldb, StoredB(p).cols, p.b_format));
+  CUBEPLAN_ASSIGN_OR_RETURN(p.ldc,
+                            CanonicalPitch("ldc", p.ldc, p.n, Format::kNd));
+
+  if (p.active_groups == p.groups) p.active_groups = 0;
+  // HF32 is a mode of the cube; what comes out of it is plain fp32.
+  if (p.c_dtype == DataType::kHf32) p.c_dtype = DataType::kFp32;
+  if (p.bias_dtype == DataType::kHf32) p.bias_dtype = DataType::kFp32;
+  if (!p.bias || p.bias_dtype == AccumulatorOf(p.a_dtype)) p.bias_dtype.reset();
+  return p;
+}
+
+absl::Status ValidateConstraints(const Constraints& constraints) {
+  if (constraints.max_cores < 0 || constraints.l1_budget_bytes < 0) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        constraints.max_cores < 0 ? "max_cores" : "l1_budget_bytes",
+        " is negative; leave it blank for no limit"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace cubeplan

@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(benchmark REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_custom_target(tests)
+add_custom_target(benchmarks)
+
+# cubeplan_test(NAME libs...) makes one program, NAME_test, from the sources of
+# the current folder. Test code is not optimised: that halves its build time.
+function(cubeplan_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name}_test EXCLUDE_FROM_ALL ${sources})
+  cubeplan_configure(${name}_test)
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test
+    PRIVATE ${ARGN} cubeplan::test_support GTest::gmock_main rapidcheck)
+  add_dependencies(tests ${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  # The fixed seed makes every RapidCheck property repeatable.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+    "RC_PARAMS=seed=20261225;CUBEPLAN_SHARED_DIR=${PROJECT_SOURCE_DIR}/../shared")
+endfunction()
+
+# cubeplan_benchmark(NAME libs...) makes NAME_bench from NAME_bench.cc.
+function(cubeplan_benchmark name)
+  add_executable(${name}_bench EXCLUDE_FROM_ALL ${name}_bench.cc)
+  cubeplan_configure(${name}_bench)
+  target_link_libraries(${name}_bench
+    PRIVATE ${ARGN} cubeplan::test_support benchmark::benchmark)
+  add_dependencies(benchmarks ${name}_bench)
+endfunction()
+
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  */CMakeLists.txt)
+list(REMOVE_ITEM folders CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
+foreach(folder IN LISTS folders)
+  add_subdirectory(${folder})
+endforeach()

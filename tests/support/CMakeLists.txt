@@ -1,0 +1,2 @@
+cubeplan_library(test_support PUBLIC cubeplan::domain)
+set_target_properties(cubeplan_test_support PROPERTIES EXCLUDE_FROM_ALL ON)

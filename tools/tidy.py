@@ -1,0 +1,70 @@
+"""Runs clang-tidy on all cores, skipping sources that passed unchanged before.
+
+usage: tidy.py BUILD_FOLDER FILE...
+"""
+
+import concurrent.futures
+import functools
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+TIDY = "clang-tidy-19"
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
+
+
+@functools.cache
+def direct_includes(source: Path, build: Path) -> tuple[Path, ...]:
+    """The project's own and generated headers that a file names."""
+    names = INCLUDE.findall(source.read_text())
+    paths = (folder / name for name in names for folder in (ROOT, build / "generated"))
+    return tuple(path for path in paths if path.is_file())
+
+
+def fingerprint(source: Path, command: str, build: Path) -> str:
+    """A hash of all that decides clang-tidy's verdict on a source."""
+    files = [source]
+    for file in files:
+        files += [path for path in direct_includes(file, build) if path not in files]
+    digest = hashlib.sha256(f"{TIDY} {command}".replace(str(ROOT), "").encode())
+    for file in [ROOT / ".clang-tidy", *files]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    database = json.loads((build / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]): entry["command"] for entry in database}
+    passed = Path(os.environ.get("CUBEPLAN_TIDY_CACHE", build / "tidy-passed"))
+    passed.mkdir(parents=True, exist_ok=True)
+
+    def check(source: Path) -> bool:
+        if source not in commands:
+            print(f"{source}: no CMake target builds this file", flush=True)
+            return False
+        mark = passed / fingerprint(source, commands[source], build)
+        if mark.exists():
+            return True
+        run = subprocess.run([TIDY, "--quiet", "-p", str(build), str(source)],
+                             capture_output=True, text=True, check=False)
+        if run.returncode != 0:
+            print(run.stdout or run.stderr, flush=True)
+            return False
+        mark.touch()
+        return True
+
+    sources = [Path(name).resolve() for name in sys.argv[2:] if name.endswith(".cc")]
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(check, sources)).count(False)
+    print(f"clang-tidy: {len(sources)} files, {failures} with findings")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
