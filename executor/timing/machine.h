@@ -1,0 +1,48 @@
+#ifndef CUBEPLAN_EXECUTOR_TIMING_MACHINE_H_
+#define CUBEPLAN_EXECUTOR_TIMING_MACHINE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "domain/calibration.h"
+#include "domain/chip.h"
+#include "domain/data_type.h"
+
+namespace cubeplan {
+
+struct HardwareConstants;
+
+// A chip together with the physical constants of its timing. Cheap to copy.
+class Machine {
+ public:
+  explicit Machine(Chip chip, const Calibration& calibration = {});
+
+  const Chip& chip() const { return chip_; }
+  const HardwareConstants& constants() const { return *constants_; }
+
+  double Microseconds(double cycles) const {
+    return cycles / static_cast<double>(chip_.clock_mhz);
+  }
+
+  // The K elements of a 16 x 16 tile that the cube takes in one cycle.
+  int64_t CubeDepthPerCycle(DataType type) const;
+
+  // Ceilings that no schedule exceeds, whatever its copies look like.
+  double MemoryBytesPerCycle() const;   // The whole chip.
+  double L2BytesPerCycle() const;       // The whole chip.
+  double PortBytesPerCycle() const;     // One cube core reading.
+  double FixpipeBytesPerCycle() const;  // One cube core writing.
+
+  // From the start of a task until its `cores` cores run.
+  double LaunchCycles(int64_t cores) const;
+  // For all cores to meet between two phases.
+  double BarrierCycles() const;
+
+ private:
+  Chip chip_;
+  std::shared_ptr<const HardwareConstants> constants_;
+};
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_EXECUTOR_TIMING_MACHINE_H_

@@ -1,0 +1,1 @@
+cubeplan_library(kernels RECURSE PUBLIC cubeplan::executor)

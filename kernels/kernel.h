@@ -1,0 +1,115 @@
+#ifndef CUBEPLAN_KERNELS_KERNEL_H_
+#define CUBEPLAN_KERNELS_KERNEL_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "domain/plan.h"
+#include "domain/problem.h"
+#include "domain/tiling.h"
+#include "executor/timing/constant.h"
+#include "executor/timing/machine.h"
+
+namespace cubeplan {
+
+class SearchSpace;
+struct ScalarCosts;
+struct Schedule;
+
+// A canonical problem on a machine: all that a kernel needs beside a tiling.
+struct Workload {
+  Problem problem;
+  Constraints constraints;
+  Machine machine;
+  // The values of the kernel's overheads(), in that order.
+  std::vector<double> overhead_cycles;
+
+  const Chip& chip() const { return machine.chip(); }
+  int64_t usable_cores() const {
+    return constraints.max_cores > 0 ? constraints.max_cores
+                                     : chip().cube_cores;
+  }
+  int64_t usable_l1_bytes() const {
+    return constraints.l1_budget_bytes > 0 ? constraints.l1_budget_bytes
+                                           : chip().l1_bytes;
+  }
+};
+
+// One rule that a tiling does not meet.
+struct Violation {
+  enum class Severity : uint8_t {
+    kIllegal,
+    kTolerated,  // Silicon is known to run it; a search still obeys the rule.
+    kCaution,    // No breach, but the user should know; a search may choose it.
+  };
+
+  std::string rule;  // Such as "l0b-fit".
+  Severity severity = Severity::kIllegal;
+  // Need, capacity and the way out.
+  std::string detail;
+  // The plan table's tiling columns that bear on it; none if no tiling helps.
+  std::vector<absl::string_view> columns;
+};
+
+// What the vendor would run.
+struct Baseline {
+  // The tiler's variants, its default first; the best legal one counts.
+  std::vector<Tiling> variants;
+  bool approximate = false;  // The vendor's tiler is closed for this problem.
+  // The baseline runs unless the user acts, so a plan must be worth leaving it.
+  bool already_runs = false;
+};
+
+// A family of kernels that give the tiling cells one meaning. It is stateless.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual absl::string_view name() const = 0;
+  virtual absl::Span<const absl::string_view> templates() const = 0;
+
+  // InvalidArgument, with the way out, where the family cannot express the
+  // problem or does not exist on the chip. All below assume that it passed.
+  virtual absl::Status Supports(const Workload& workload) const = 0;
+
+  virtual Baseline VendorBaseline(const Workload& workload) const = 0;
+
+  // Derives the blank cells from the filled ones and the family's defaults. The
+  // cells may hold any numbers, and the result need not be legal.
+  virtual Tiling Complete(const Workload& workload,
+                          const PartialTiling& cells) const = 0;
+
+  // Every rule that the tiling breaks. The cells may hold any numbers.
+  virtual std::vector<Violation> Check(const Workload& workload,
+                                       const Tiling& tiling) const = 0;
+
+  // All below take a tiling with no kIllegal violation.
+
+  virtual std::vector<BufferFill> Buffers(const Workload& workload,
+                                          const Tiling& tiling) const = 0;
+
+  // Whether a user who exports the tiling can make it take effect.
+  virtual bool Deployable(const Workload& workload,
+                          const Tiling& tiling) const = 0;
+
+  virtual Schedule BuildSchedule(const Workload& workload,
+                                 const Tiling& tiling) const = 0;
+
+  // The family's scalar and call overheads, and what they make of a tiling.
+  virtual absl::Span<const Constant> overheads() const = 0;
+  virtual ScalarCosts ScalarCostsOf(const Workload& workload,
+                                    const Tiling& tiling) const = 0;
+
+  // The legal tilings that agree with `pins`. Keeps references to both.
+  virtual std::unique_ptr<SearchSpace> Space(
+      const Workload& workload, const PartialTiling& pins) const = 0;
+};
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_KERNELS_KERNEL_H_

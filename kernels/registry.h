@@ -1,0 +1,30 @@
+#ifndef CUBEPLAN_KERNELS_REGISTRY_H_
+#define CUBEPLAN_KERNELS_REGISTRY_H_
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "domain/query.h"
+#include "kernels/kernel.h"
+
+namespace cubeplan {
+
+absl::Span<const Kernel* const> AllKernels();
+
+// InvalidArgument for an unknown name lists the known ones.
+absl::StatusOr<const Kernel*> FindKernel(absl::string_view name);
+
+// A query made ready for its kernel.
+struct BoundQuery {
+  const Kernel* kernel = nullptr;
+  Workload workload;
+  PartialTiling cells;
+};
+
+// Checks the query's limits, kernel, template and calibration, and that the
+// kernel supports it. Every error is InvalidArgument.
+absl::StatusOr<BoundQuery> Bind(const Query& query);
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_KERNELS_REGISTRY_H_

@@ -1,0 +1,5 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+cubeplan_library(planner RECURSE
+  PUBLIC cubeplan::domain
+  PRIVATE cubeplan::kernels Eigen3::Eigen Threads::Threads)

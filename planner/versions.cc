@@ -1,0 +1,9 @@
+#include "planner/planner.h"
+
+namespace cubeplan {
+
+// Raise `rules` when a verdict can change, and `model` when a time or a
+// search's answer can: stored plans of other versions are then searched again.
+PlannerVersions Versions() { return {.rules = 1, .model = 1}; }
+
+}  // namespace cubeplan
