@@ -65,6 +65,18 @@ struct Baseline {
   bool already_runs = false;
 };
 
+// What published measurements say of the predicted time of one tiling.
+struct Evidence {
+  Confidence confidence = Confidence::kUncalibrated;
+  std::string reason;
+  // The relative error that nine in ten such times stay within.
+  double time_error = 0;
+  // Likewise for the ratio of its time to that of another tiling of the same
+  // problem: under the same template, and under another.
+  double ratio_error = 0;
+  double ratio_error_across_templates = 0;
+};
+
 // A family of kernels that give the tiling cells one meaning. It is stateless.
 class Kernel {
  public:
@@ -104,6 +116,9 @@ class Kernel {
   virtual absl::Span<const Constant> overheads() const = 0;
   virtual ScalarCosts ScalarCostsOf(const Workload& workload,
                                     const Tiling& tiling) const = 0;
+
+  virtual Evidence EvidenceFor(const Workload& workload,
+                               const Tiling& tiling) const = 0;
 
   // The legal tilings that agree with `pins`. Keeps references to both.
   virtual std::unique_ptr<SearchSpace> Space(

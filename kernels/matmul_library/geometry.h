@@ -1,0 +1,52 @@
+#ifndef CUBEPLAN_KERNELS_MATMUL_LIBRARY_GEOMETRY_H_
+#define CUBEPLAN_KERNELS_MATMUL_LIBRARY_GEOMETRY_H_
+
+// How the vendor's Matmul library sizes its buffers: shared by the rules, the
+// schedules and the searches of the families that are built on it.
+
+#include <cstdint>
+
+#include "domain/arith.h"
+#include "domain/data_type.h"
+#include "domain/problem.h"
+
+namespace cubeplan::matmul_library {
+
+// The bytes of one base block of A, padded as the library pads it in L1.
+constexpr int64_t BlockBytesA(const Problem& p, int64_t base_m,
+                              int64_t base_k) {
+  const int64_t c0 = C0Of(p.a_dtype);
+  const int64_t wide = c0 > kFractalRows ? c0 : kFractalRows;
+  return SaturatingProduct(RoundUp(base_m, p.trans_a ? wide : kFractalRows),
+                           RoundUp(base_k, p.trans_a ? wide : c0),
+                           BitsOf(p.a_dtype)) /
+         8;
+}
+
+constexpr int64_t BlockBytesB(const Problem& p, int64_t base_n,
+                              int64_t base_k) {
+  const int64_t c0 = C0Of(p.b_dtype);
+  const int64_t wide = c0 > kFractalRows ? c0 : kFractalRows;
+  return SaturatingProduct(RoundUp(base_n, p.trans_b ? kFractalRows : wide),
+                           RoundUp(base_k, p.trans_b ? c0 : wide),
+                           BitsOf(p.b_dtype)) /
+         8;
+}
+
+// The packet slots that MDL allocates. It has no triple buffering: a ratio of
+// 4 acts as 2, and 3 as 1.
+constexpr int64_t PacketSlots(int64_t depth, int64_t blocks_per_packet) {
+  return 1 + ((depth / blocks_per_packet - 1) & 1);
+}
+
+// Whether FixPipe needs quantisation parameters for this combination of types.
+constexpr bool NeedsQuantParameters(const Problem& p) {
+  if (p.quant != Quant::kNone) return true;
+  if (IsInteger(p.a_dtype)) return p.c_dtype != DataType::kInt32;
+  if (IsMx(p.a_dtype)) return false;
+  return BitsOf(p.a_dtype) == 8 || BitsOf(p.c_dtype) == 8;
+}
+
+}  // namespace cubeplan::matmul_library
+
+#endif  // CUBEPLAN_KERNELS_MATMUL_LIBRARY_GEOMETRY_H_

@@ -1,0 +1,55 @@
+#ifndef CUBEPLAN_KERNELS_MATMUL_V3_MODE_H_
+#define CUBEPLAN_KERNELS_MATMUL_V3_MODE_H_
+
+#include <cstdint>
+
+#include "absl/strings/string_view.h"
+#include "domain/enum_names.h"
+#include "domain/problem.h"
+#include "domain/tiling.h"
+
+namespace cubeplan {
+namespace matmul_v3 {
+
+// The operator's schedules, with their tilingEnable values.
+enum class Mode : uint8_t {
+  kBase,                 // 0
+  kBaseKShift,           // 10000
+  kSingleCoreSplitK,     // 2
+  kDeterministicSplitK,  // 3
+  kMultiCoreSplitK,      // 4
+  kAFullLoad,            // 10
+  kBFullLoad,            // 20
+};
+
+// kBase for a template that is none of them.
+Mode ModeOf(const Tiling& tiling);
+
+// Which operands the vector cores rewrite as NZ before the cube starts. The
+// operator decides this from the problem; a bank entry cannot.
+struct Repacking {
+  bool a = false;
+  bool b = false;
+
+  bool any() const { return a || b; }
+};
+
+Repacking RepackingOf(const Problem& problem);
+
+}  // namespace matmul_v3
+
+template <>
+struct EnumNames<matmul_v3::Mode> {
+  static constexpr absl::string_view kWhat = "template";
+  static constexpr absl::string_view kNames[] = {"base",
+                                                 "base_k_shift",
+                                                 "single_core_split_k",
+                                                 "deterministic_split_k",
+                                                 "multi_core_split_k",
+                                                 "a_full_load",
+                                                 "b_full_load"};
+};
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_KERNELS_MATMUL_V3_MODE_H_
