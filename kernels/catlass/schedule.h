@@ -1,0 +1,15 @@
+#ifndef CUBEPLAN_KERNELS_CATLASS_SCHEDULE_H_
+#define CUBEPLAN_KERNELS_CATLASS_SCHEDULE_H_
+
+#include "domain/tiling.h"
+#include "executor/schedule/schedule.h"
+#include "kernels/kernel.h"
+
+namespace cubeplan::catlass {
+
+// What the cores run for a legal tiling.
+Schedule BuildSchedule(const Workload& workload, const Tiling& tiling);
+
+}  // namespace cubeplan::catlass
+
+#endif  // CUBEPLAN_KERNELS_CATLASS_SCHEDULE_H_
