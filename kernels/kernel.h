@@ -1,6 +1,7 @@
 #ifndef CUBEPLAN_KERNELS_KERNEL_H_
 #define CUBEPLAN_KERNELS_KERNEL_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -55,6 +56,20 @@ struct Violation {
   // The plan table's tiling columns that bear on it; none if no tiling helps.
   std::vector<absl::string_view> columns;
 };
+
+// Whether a device runs the tiling correctly.
+inline bool IsLegal(absl::Span<const Violation> violations) {
+  return std::ranges::none_of(violations, [](const Violation& violation) {
+    return violation.severity == Violation::Severity::kIllegal;
+  });
+}
+
+// Whether a search may choose the tiling: not even a tolerated breach.
+inline bool BreaksNoRule(absl::Span<const Violation> violations) {
+  return std::ranges::all_of(violations, [](const Violation& violation) {
+    return violation.severity == Violation::Severity::kCaution;
+  });
+}
 
 // What the vendor would run.
 struct Baseline {

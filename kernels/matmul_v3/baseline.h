@@ -1,0 +1,16 @@
+#ifndef CUBEPLAN_KERNELS_MATMUL_V3_BASELINE_H_
+#define CUBEPLAN_KERNELS_MATMUL_V3_BASELINE_H_
+
+#include "kernels/kernel.h"
+
+namespace cubeplan::matmul_v3 {
+
+// As the methods of Kernel with the same names.
+
+Baseline VendorBaseline(const Workload& workload);
+
+Tiling Complete(const Workload& workload, const PartialTiling& cells);
+
+}  // namespace cubeplan::matmul_v3
+
+#endif  // CUBEPLAN_KERNELS_MATMUL_V3_BASELINE_H_

@@ -1,0 +1,52 @@
+#ifndef CUBEPLAN_PLANNER_DESCRIBE_H_
+#define CUBEPLAN_PLANNER_DESCRIBE_H_
+
+// The one place where a tiling becomes a Plan.
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "domain/plan.h"
+#include "domain/tiling.h"
+#include "executor/timing/timing.h"
+#include "kernels/kernel.h"
+#include "kernels/registry.h"
+
+namespace cubeplan {
+
+// A legal tiling, and what its schedule gave.
+struct TimedTiling {
+  Tiling tiling;
+  Timing timing;
+  TimeKind time_kind = TimeKind::kEmulated;
+  int64_t workspace_bytes = 0;
+};
+
+// Builds the schedule of a legal tiling and emulates it.
+TimedTiling EmulateTiling(const BoundQuery& query, const Tiling& tiling);
+
+// The fastest legal variant of `baseline`; absent if none is legal.
+std::optional<TimedTiling> FastestVariant(const BoundQuery& query,
+                                          const Baseline& baseline);
+
+// The plan of a legal tiling: warnings, times, bound, buffers and confidence.
+// It emulates nothing, and leaves the baseline and the alternatives unset.
+Plan DescribeTimed(const BoundQuery& query, TimedTiling timed);
+
+// The plan for `violations`, of which at least one is kIllegal. `tiling` is
+// absent where a search found none.
+Plan DescribeIllegal(absl::Span<const Violation> violations,
+                     std::optional<Tiling> tiling);
+
+// Checks any tiling and, if it is legal, emulates it and the vendor's baseline.
+Plan Describe(const BoundQuery& query, const Tiling& tiling);
+
+// The tiling that the query's cells stand for: completed, or for a row with
+// none the fastest legal variant of the vendor's. It need not be legal.
+Tiling TilingOfRow(const BoundQuery& query);
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_PLANNER_DESCRIBE_H_
