@@ -1,0 +1,87 @@
+#ifndef CUBEPLAN_CLIENT_FORMATS_INPUT_H_
+#define CUBEPLAN_CLIENT_FORMATS_INPUT_H_
+
+// The one way in: any file that holds problems, read as rows of the plan table.
+
+#include <cstdint>
+#include <istream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "client/formats/row.h"
+#include "domain/chip.h"
+
+namespace cubeplan::formats {
+
+inline constexpr int64_t kMaxFileRows = 1'000'000;
+inline constexpr int64_t kMaxFileBytes = int64_t{1} << 30;
+
+enum class InputKind : uint8_t {
+  kPlanTable,
+  kProfile,
+  kModelConfig,
+  kBank,
+  kTCubeTiling,
+  kTransferTimings,  // Its rows are for ToTransfer, and hold no problems.
+};
+
+// How a model is served. Only a model configuration takes these.
+struct ModelOptions {
+  int64_t tensor_parallel = 1;
+  // Above 1, the experts are divided over this many ranks and kept whole.
+  int64_t expert_parallel = 1;
+  // Token counts and ranges, such as "1,16,256" or "1:4096". Empty: 1:4096.
+  std::string tokens;
+
+  bool operator==(const ModelOptions&) const = default;
+};
+
+struct InputOptions {
+  // Fills the cells that a row leaves blank: the flags named after columns.
+  Row defaults;
+  // From a platform file. Its name fills blank `chip` cells.
+  std::optional<Chip> own_chip;
+  ModelOptions model;
+};
+
+class Input {
+ public:
+  virtual ~Input() = default;
+
+  virtual InputKind kind() const = 0;
+
+  // The file's own columns, in its order.
+  virtual const std::vector<std::string>& columns() const = 0;
+
+  // The next row, with the defaults filled in, or nothing at the end. A table
+  // is read as a stream. An error means that the rest of the file cannot be
+  // read; a bad row is no error here, and fails only when it is converted.
+  virtual absl::StatusOr<std::optional<Row>> Next() = 0;
+
+  // What was skipped, guessed or assumed, for standard error. Complete as soon
+  // as the input is open.
+  virtual const std::vector<std::string>& notes() const = 0;
+};
+
+// Opens `path`, or standard input for "-", and tells its kind by its content.
+// Fails if it is unreadable, past a limit or of no known kind, or if neither it
+// nor the defaults give a required column.
+absl::StatusOr<std::unique_ptr<Input>> OpenInput(const std::string& path,
+                                                 const InputOptions& options);
+
+// The same for a stream, which must outlive the result. `name` is for messages,
+// and may give a bank's chip.
+absl::StatusOr<std::unique_ptr<Input>> OpenInput(std::istream& stream,
+                                                 absl::string_view name,
+                                                 const InputOptions& options);
+
+// The rows that are left.
+absl::StatusOr<std::vector<Row>> ReadAll(Input& input);
+
+}  // namespace cubeplan::formats
+
+#endif  // CUBEPLAN_CLIENT_FORMATS_INPUT_H_

@@ -1,0 +1,63 @@
+#ifndef CUBEPLAN_CLIENT_FORMATS_PLAN_TABLE_H_
+#define CUBEPLAN_CLIENT_FORMATS_PLAN_TABLE_H_
+
+// What a row of the plan table means. Every error is InvalidArgument, and names
+// the row's origin and the column at fault.
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/formats/row.h"
+#include "domain/chip.h"
+#include "domain/measurement.h"
+#include "domain/plan.h"
+#include "domain/query.h"
+#include "domain/tiling.h"
+
+namespace cubeplan::formats {
+
+// Checks each filled cell on its own. For a row made of command-line flags.
+absl::Status CheckCells(const Row& row);
+
+// The row's question, canonical. `own_chip` serves a row that names it or no
+// chip. Calibration, effort, `improve` and `top` are the caller's to set.
+absl::StatusOr<Query> ToQuery(const Row& row,
+                              const std::optional<Chip>& own_chip = {});
+
+// The same, with the row's `duration_us` and pipe times. A row without a
+// duration is an error.
+absl::StatusOr<Measurement> ToMeasurement(
+    const Row& row, const std::optional<Chip>& own_chip = {});
+
+// What the result columns say; `status` must be filled. The plan has a tiling
+// if the row has one, and of its baseline only the time.
+absl::StatusOr<Plan> ToPlan(const Row& row);
+
+// How often the problem runs: 1 where `count` is blank.
+absl::StatusOr<int64_t> CountOf(const Row& row);
+
+// Writes all of `tiling` into the tiling cells.
+void SetTiling(const Tiling& tiling, Row& row);
+
+// Writes `duration_us` and the known pipe times, and clears the other times of
+// the row's tiling.
+void SetMeasured(double duration_us, const PerPipe& pipe_us, Row& row);
+
+// Whether a plan is about the row's own tiling, or came from a search and may
+// have another.
+enum class Answer : uint8_t { kEvaluated, kSearched };
+
+// The output row for `plan`, an answer to `row`; call it once for each interval
+// of a range. Problem cells get their canonical spelling and their defaults,
+// and tiling and result cells come from the plan. If a search changed the
+// tiling, the measured cells are cleared, and a duration that was the vendor's
+// moves to `default_us`. A row that ToQuery refused takes an ErrorPlan, and
+// keeps its cells as they are.
+Row ResultRow(Row row, const Plan& plan, Answer answer,
+              const std::optional<Chip>& own_chip = {});
+
+}  // namespace cubeplan::formats
+
+#endif  // CUBEPLAN_CLIENT_FORMATS_PLAN_TABLE_H_

@@ -1,0 +1,127 @@
+#include "client/formats/row.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "domain/tiling.h"
+
+namespace cubeplan::formats {
+namespace {
+
+std::vector<Column> ListColumns() {
+  using enum CellType;
+  using enum ColumnPart;
+  std::vector<Column> columns;
+  const auto add = [&](ColumnPart part, CellType type, const char* names) {
+    for (const absl::string_view name : absl::StrSplit(names, ' ')) {
+      columns.push_back({name, part, type});
+    }
+  };
+  add(kProblem, kText, "id");
+  add(kProblem, kInteger, "count");
+  add(kProblem, kText, "chip kernel");
+  add(kProblem, kInteger, "batch groups active_groups m m_min m_max n k");
+  add(kProblem, kText, "dtype a_dtype b_dtype c_dtype");
+  add(kProblem, kFlag, "trans_a trans_b");
+  add(kProblem, kText, "a_format b_format");
+  add(kProblem, kInteger, "lda ldb ldc");
+  add(kProblem, kFlag, "bias");
+  add(kProblem, kText, "bias_dtype quant epilogue cache bank_rounded");
+  add(kConstraints, kInteger, "max_cores l1_budget_bytes");
+  add(kConstraints, kFlag, "deterministic");
+  add(kTiling, kText, "template");
+  for (const TilingField& field : kTilingFields) {
+    const bool is_flag = field.value == &Tiling::k_shift ||
+                         field.value == &Tiling::constant_tiling ||
+                         field.value == &Tiling::unit_flag;
+    columns.push_back({field.column, kTiling, is_flag ? kFlag : kInteger});
+  }
+  add(kMeasured, kReal,
+      "duration_us aicore_us mac_us scalar_us mte1_us mte2_us fixpipe_us "
+      "default_us");
+  add(kResult, kText, "status message");
+  add(kResult, kReal,
+      "predicted_us predicted_mac_us predicted_scalar_us predicted_mte1_us "
+      "predicted_mte2_us predicted_fixpipe_us");
+  add(kResult, kText, "time_kind");
+  add(kResult, kReal, "baseline_us bound_us");
+  add(kResult, kText, "bottleneck confidence");
+  add(kResult, kInteger, "workspace_bytes");
+  add(kResult, kFlag, "deployable");
+  add(kResult, kText, "effort");
+  add(kResult, kReal, "search_us");
+  add(kResult, kFlag, "from_store verified");
+  return columns;
+}
+
+// Orders by length first, which settles most comparisons without the bytes.
+bool Precedes(const Row::Cell& cell, absl::string_view column) {
+  const std::string& name = cell.first;
+  return name.size() != column.size() ? name.size() < column.size()
+                                      : name < column;
+}
+
+}  // namespace
+
+const std::vector<Column>& KnownColumns() {
+  static const auto* const columns = new std::vector<Column>(ListColumns());
+  return *columns;
+}
+
+const Column* FindColumn(absl::string_view name) {
+  static const auto* const by_name = [] {
+    auto* map = new absl::flat_hash_map<absl::string_view, const Column*>;
+    for (const Column& column : KnownColumns()) (*map)[column.name] = &column;
+    return map;
+  }();
+  const auto found = by_name->find(name);
+  return found == by_name->end() ? nullptr : found->second;
+}
+
+Row::Row(std::initializer_list<Cell> cells) {
+  for (const auto& [column, text] : cells) Set(column, text);
+}
+
+absl::string_view Row::Get(absl::string_view column) const {
+  const auto cell =
+      std::lower_bound(cells_.begin(), cells_.end(), column, Precedes);
+  if (cell == cells_.end() || cell->first != column) return {};
+  return cell->second;
+}
+
+void Row::Set(absl::string_view column, absl::string_view text) {
+  const auto cell =
+      std::lower_bound(cells_.begin(), cells_.end(), column, Precedes);
+  if (cell == cells_.end() || cell->first != column) {
+    // `text` may be a cell of this row: copy it before any cell moves.
+    if (!text.empty()) cells_.insert(cell, Cell(column, text));
+  } else if (text.empty()) {
+    cells_.erase(cell);
+  } else {
+    cell->second = std::string(text);
+  }
+}
+
+void Row::Set(absl::string_view column, int64_t value) {
+  Set(column, absl::StrCat(value));
+}
+
+void Row::FillBlanksFrom(const Row& defaults) {
+  for (const auto& [column, text] : defaults.cells_) {
+    if (!Has(column)) Set(column, text);
+  }
+}
+
+absl::Status Row::Error(absl::string_view column,
+                        absl::string_view what) const {
+  std::string place = origin_;
+  if (!column.empty()) {
+    absl::StrAppend(&place, place.empty() ? "" : ", column ", column);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(place, place.empty() ? "" : ": ", what));
+}
+
+}  // namespace cubeplan::formats

@@ -1,0 +1,77 @@
+#ifndef CUBEPLAN_CLIENT_FORMATS_ROW_H_
+#define CUBEPLAN_CLIENT_FORMATS_ROW_H_
+
+// A row of the plan table as text. plan_table.h gives the cells their meaning.
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace cubeplan::formats {
+
+enum class ColumnPart : uint8_t {
+  kProblem,
+  kConstraints,
+  kTiling,
+  kMeasured,
+  kResult
+};
+enum class CellType : uint8_t { kText, kInteger, kFlag, kReal };
+
+struct Column {
+  absl::string_view name;
+  ColumnPart part;
+  CellType type;
+};
+
+// Every column that cubeplan knows, in the order in which it writes them.
+const std::vector<Column>& KnownColumns();
+
+// Null for a column of the user's own.
+const Column* FindColumn(absl::string_view name);
+
+// Cells by column name. A known column goes by its lower-case name; a blank
+// cell and an absent one are the same.
+class Row {
+ public:
+  using Cell = std::pair<std::string, std::string>;
+
+  Row() = default;
+  Row(std::initializer_list<Cell> cells);
+
+  // Valid until the row changes.
+  absl::string_view Get(absl::string_view column) const;
+  bool Has(absl::string_view column) const { return !Get(column).empty(); }
+  // Empty text clears the cell.
+  void Set(absl::string_view column, absl::string_view text);
+  void Set(absl::string_view column, int64_t value);
+  void FillBlanksFrom(const Row& defaults);
+  // The filled cells, in no useful order.
+  const std::vector<Cell>& cells() const { return cells_; }
+
+  // Where the row came from, such as "shapes.csv, line 7". May be empty.
+  const std::string& origin() const { return origin_; }
+  void set_origin(std::string origin) { origin_ = std::move(origin); }
+
+  // Not ok where the reader could not make a whole row of its line. Such a row
+  // keeps its place in the table, and every conversion of it fails.
+  const absl::Status& fault() const { return fault_; }
+  void set_fault(absl::Status fault) { fault_ = std::move(fault); }
+
+  // InvalidArgument, naming the origin and `column` where there are any.
+  absl::Status Error(absl::string_view column, absl::string_view what) const;
+
+ private:
+  std::vector<Cell> cells_;  // Sorted by column.
+  std::string origin_;
+  absl::Status fault_;
+};
+
+}  // namespace cubeplan::formats
+
+#endif  // CUBEPLAN_CLIENT_FORMATS_ROW_H_
