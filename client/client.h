@@ -1,0 +1,151 @@
+#ifndef CUBEPLAN_CLIENT_CLIENT_H_
+#define CUBEPLAN_CLIENT_CLIENT_H_
+
+// The C++ client of the cubeplan service.
+//
+// Errors are the service's statuses: InvalidArgument for a malformed query,
+// NotFound for a lookup or a job that is not there, Cancelled after
+// `should_stop`. Any other code means that the server or its store failed.
+// An illegal tiling is no error, but a Plan whose status says so.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "domain/explanation.h"
+#include "domain/measurement.h"
+#include "domain/plan.h"
+#include "domain/query.h"
+#include "proto/values.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace cubeplan {
+
+struct ClientOptions {
+  // "HOST:PORT" or "unix:PATH". Queries and batches are spread over several,
+  // and go on when one dies. Measurements go to all; jobs and store
+  // operations to the first.
+  std::vector<std::string> addresses;
+  // In place of addresses: the channel of a server in this process.
+  std::shared_ptr<grpc::Channel> channel;
+  // A snapshot, which is asked before any server and needs none.
+  std::string snapshot_file;
+
+  // For each single call, and for each search of a batch. A search that runs
+  // out of time gives its best plan so far, marked as cut.
+  absl::Duration timeout = absl::Seconds(60);
+  // Wait for a server that is down until the timeout, instead of failing after
+  // a few retries.
+  bool wait_for_server = false;
+  // Polled from another thread; once true, every call ends with Cancelled.
+  std::function<bool()> should_stop;
+
+  // Any of the files turns TLS on; `tls` alone trusts the system's authorities.
+  bool tls = false;
+  std::string tls_ca_file;
+  std::string tls_cert_file;  // With its key, for mutual TLS.
+  std::string tls_key_file;
+  std::string tls_server_name;  // Default: the first address's host.
+  std::string token_file;       // Its first word is sent as a bearer token.
+
+  // How many answers to single calls are remembered. 0: none.
+  int64_t cache_entries = 4096;
+};
+
+// One row of a batch or a job.
+struct BatchRow {
+  // A row that could not be read keeps its place: its error is its answer.
+  absl::StatusOr<Query> query;
+  // Any bytes, such as the user's own columns; they return with the answer.
+  std::string tag;
+};
+
+// Gives the next row, or nothing at the end. An error ends the call.
+using RowSource = std::function<absl::StatusOr<std::optional<BatchRow>>()>;
+// Takes each row with its answer, in order. An error ends the call.
+using AnswerSink = std::function<absl::Status(BatchRow, Answer)>;
+
+// Thread-safe. Sources and sinks run on the calling thread.
+class Client {
+ public:
+  // Reads the options' files. The first call is what connects.
+  static absl::StatusOr<std::unique_ptr<Client>> Create(ClientOptions options);
+  ~Client();
+
+  // For a framework's tiling hook: a legal tiling of one M, from a remembered
+  // plan or range if there is one, and else by FindPlan. FailedPrecondition
+  // names the rules if none is legal.
+  absl::StatusOr<Tiling> TilingFor(const Query& query);
+
+  // The best plan of one M: measured, stored or newly searched.
+  absl::StatusOr<Plan> FindPlan(const Query& query);
+  // A few intervals that cover M from `query.m_min` to `query.problem.m`.
+  absl::StatusOr<std::vector<Plan>> FindRangePlans(const Query& query);
+  // Like those two, but never searches. A stored range answers any M in it.
+  absl::StatusOr<std::vector<Plan>> Lookup(const Query& query);
+  // Completes the query's tiling, checks it and emulates it.
+  absl::StatusOr<Plan> Evaluate(const Query& query);
+  // Evaluates, then runs real numbers through the emulated buffers.
+  absl::StatusOr<Plan> Verify(const Query& query);
+  // Explains the plan that FindPlan gives; pin every cell to explain a tiling.
+  // `trace_events` is at most kMaxTraceEvents.
+  absl::StatusOr<Explanation> Explain(const Query& query,
+                                      int64_t trace_events = 0);
+
+  // Streams any number of rows through all the servers' workers, in bounded
+  // memory. A bad row gets an Answer with its status and costs no other.
+  absl::Status RunBatch(Operation operation, const RowSource& source,
+                        const AnswerSink& sink);
+
+  // Once this returns, the job is on the server's disk and outlives both ends.
+  absl::StatusOr<Job> SubmitJob(const JobSpec& spec, const RowSource& source);
+  absl::StatusOr<Job> GetJob(int64_t id);
+  // Oldest first, and without their tags.
+  absl::StatusOr<std::vector<Job>> ListJobs();
+  // Reports progress until the job has ended, across restarts of the server.
+  absl::StatusOr<Job> WatchJob(int64_t id,
+                               const std::function<void(const Job&)>& progress);
+  // The rows that are finished now.
+  absl::Status ReadJobResults(int64_t id, const AnswerSink& sink);
+  // Finished rows are kept.
+  absl::StatusOr<Job> CancelJob(int64_t id);
+
+  // Stores up to kMaxBatchRows times, all or none. From then on the fastest
+  // recorded tiling of a problem is its plan, so leave out a tiling that wins
+  // only within the noise. A tiling's new time replaces its old one.
+  absl::Status RecordMeasurements(absl::Span<const Measurement> measurements);
+  // Takes up to kMaxCalibrationRows rows, and is not bound by the timeout.
+  absl::StatusOr<CalibrationResult> Calibrate(
+      const CalibrationRequest& request);
+  absl::StatusOr<std::vector<Chip>> ListChips();
+
+  absl::StatusOr<StoreStats> GetStoreStats();
+  // Plans of other rules or another model are marked stale.
+  absl::Status ListStoredPlans(
+      const std::function<absl::Status(StoredPlan)>& sink);
+  absl::Status ListStoredMeasurements(
+      const std::function<absl::Status(StoredMeasurement)>& sink);
+  absl::StatusOr<StoreCounts> PruneStore(const PruneOptions& options);
+  // The damage found, a line for each; none if the store is sound.
+  absl::StatusOr<std::vector<std::string>> CheckStore();
+
+ private:
+  struct State;
+  explicit Client(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_CLIENT_CLIENT_H_
