@@ -1,0 +1,49 @@
+#include "domain/m_range.h"
+
+#include <algorithm>
+
+#include "domain/arith.h"
+
+namespace cubeplan {
+namespace {
+
+// Where M is the contiguous axis, a block of any type starts on a whole fractal
+// at multiples of this.
+constexpr int64_t kContiguousUnit = C0Of(DataType::kMxFp4);
+
+bool IsCount(int64_t cell) { return cell >= 1 && cell <= kMaxLeadingDimension; }
+
+}  // namespace
+
+Tiling AdaptToM(const Problem& problem, Tiling tiling, int64_t m) {
+  Tiling& t = tiling;
+  if (m < 1 || m >= problem.m || !IsCount(t.single_m) || !IsCount(t.single_n) ||
+      !IsCount(t.single_k) || !IsCount(t.step_m) || !IsCount(t.base_m) ||
+      !IsCount(t.l2_m_tiles)) {
+    return tiling;
+  }
+  Problem smaller = problem;
+  smaller.m = m;
+  const int64_t rows = MatrixRows(smaller);
+  const int64_t matrices = MatrixCount(smaller);
+
+  const int64_t blocks = CeilDiv(MatrixRows(problem), t.single_m);
+  const int64_t unit = problem.trans_a ? kContiguousUnit : kFractalRows;
+  const int64_t share = CeilDiv(rows, blocks * unit) * unit;
+  t.single_m = std::min(t.single_m, std::max(share, t.step_m * t.base_m));
+  const int64_t blocks_left = CeilDiv(rows, t.single_m);
+
+  const int64_t partition = IsCount(t.l2_m_blocks) && t.l2_n_blocks > 0
+                                ? t.l2_m_blocks
+                                : CeilDiv(blocks, t.l2_m_tiles);
+  t.l2_m_tiles = std::min(t.l2_m_tiles, CeilDiv(blocks_left, partition));
+
+  t.batch_cores = std::min(t.batch_cores, matrices);
+  t.cores =
+      std::min(t.cores, SaturatingProduct(matrices, blocks_left,
+                                          CeilDiv(problem.n, t.single_n),
+                                          CeilDiv(problem.k, t.single_k)));
+  return tiling;
+}
+
+}  // namespace cubeplan

@@ -1,0 +1,50 @@
+#ifndef CUBEPLAN_KERNELS_SEARCH_SPACE_H_
+#define CUBEPLAN_KERNELS_SEARCH_SPACE_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "domain/tiling.h"
+#include "executor/timing/timing.h"
+
+namespace cubeplan {
+
+// How many of a stage's options to list.
+enum class Breadth : uint8_t {
+  kCommon,  // The few that usually win.
+  kAll,     // The whole documented space.
+};
+
+// Takes one option, and returns true to hear of no more.
+using OptionVisitor = absl::FunctionRef<bool(const Tiling&)>;
+
+// The tilings that one family offers for one workload, as a tree. Each stage
+// decides a few cells given those of the stages before it: first the grid of
+// cores, say, then the base block, then what L1 holds. The options of the last
+// stage are whole tilings. How many options a stage has does not follow the
+// size of the matrices.
+//
+// Options keep the pins and are meant to be legal, but Kernel::Check decides.
+class SearchSpace {
+ public:
+  virtual ~SearchSpace() = default;
+
+  virtual int stages() const = 0;
+
+  // Visits `draft` with the cells of `stage` set each way, the likeliest first.
+  // `draft` is an option of the stage before or of any later one; stage 0
+  // ignores it. Returns true if the visitor did.
+  virtual bool VisitOptions(int stage, const Tiling& draft, Breadth breadth,
+                            OptionVisitor visit) const = 0;
+
+  // No tiling below `draft`, an option of `stage`, is emulated faster.
+  virtual double BoundUs(int stage, const Tiling& draft) const = 0;
+
+  // About what Emulate gives, from the same prices but without a schedule.
+  // Takes any tiling with no kIllegal violation, whether in the tree or not.
+  virtual Timing Estimate(const Tiling& tiling) const = 0;
+};
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_KERNELS_SEARCH_SPACE_H_
