@@ -50,8 +50,8 @@ enum class CopyKind : uint8_t {
   // DataCopy, contiguous for one row and strided for more. Each row is rounded
   // *down* to 32 bytes, as on the chip.
   kBlocks,
-  // DataCopyPad: rows of any length, filled with zeros to 32 bytes on the way
-  // in. Into L1 on the 950 only.
+  // DataCopyPad: rows of any length, filled to 32 bytes on the way in. Into L1
+  // on the 950 only.
   kPadded,
   // ND rows become NZ. Fills each row to 32 bytes; leaves the rows below alone.
   kNdToNz,
@@ -71,6 +71,12 @@ struct Load {
   // In an NZ destination, the rows of one column of fractals. In a row-major
   // one, rows are 32-byte aligned and dense, and this is unused.
   int64_t to_stride_rows = 0;
+  // In an NZ destination, the rows below the data that are cleared. Where K
+  // runs down the rows, its padding to C0 must be: Mmad may read it.
+  int64_t zero_rows = 0;
+  // In a row-major destination, the 32-byte blocks left alone after each row.
+  int64_t gap_blocks = 0;
+  uint32_t fill = 0;  // The bits of the element that kPadded fills with.
 };
 
 // MTE3: a core's buffer to global memory, as kBlocks, kPadded or kFractals.
@@ -82,6 +88,7 @@ struct Store {
   LocalRef from;
   int64_t from_stride_rows = 0;  // As Load::to_stride_rows.
   bool atomic_add = false;
+  int64_t gap_blocks = 0;  // As Load::gap_blocks.
 };
 
 // MTE1: one block of an NZ matrix in L1, to L0A or L0B in that buffer's layout.

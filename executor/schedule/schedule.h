@@ -6,6 +6,7 @@
 // distinct cases (first, middle, tail), not the size of the matrices.
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <variant>
@@ -52,6 +53,15 @@ struct TaskRun {
   int64_t count = 0;
 };
 
+// The arguments of TaskMap::TaskAt.
+struct TaskPosition {
+  int64_t round = 0;
+  int64_t core = 0;
+  int64_t index = 0;
+
+  auto operator<=>(const TaskPosition&) const = default;
+};
+
 // Which core runs what. Block orders such as the diagonal one are not affine,
 // so this is a function, and not part of the tree.
 class TaskMap {
@@ -66,6 +76,11 @@ class TaskMap {
   // How often each routine runs in one round, over all cores. It must not take
   // time in proportion to the tasks: it is how huge maps are timed.
   virtual std::vector<TaskRun> Census() const = 0;
+  // Every task that works on the element of C at `at`'s batch, m and n: how a
+  // map too long to list is sampled. A map that is always short need not say.
+  virtual std::vector<TaskPosition> Locate(const Point& /*at*/) const {
+    return {};
+  }
 };
 
 // Work between barriers. In each round the cube cores and the vector cores run
