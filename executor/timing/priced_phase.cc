@@ -1,0 +1,266 @@
+#include "executor/timing/priced_phase.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "domain/arith.h"
+#include "executor/schedule/overloaded.h"
+#include "executor/timing/hardware_constants.h"
+
+namespace cubeplan {
+namespace {
+
+std::vector<TaskRun> ListedProgram(const TaskMap& tasks, int64_t core) {
+  std::vector<TaskRun> runs;
+  for (int64_t index = 0, count = tasks.TaskCount(core); index < count;
+       ++index) {
+    const NodeId routine = tasks.TaskAt(0, core, index).routine;
+    if (runs.empty() || runs.back().routine != routine)
+      runs.push_back({routine, 0});
+    ++runs.back().count;
+  }
+  return runs;
+}
+
+// A core's even share of each routine; the commonest one takes what is left.
+std::vector<TaskRun> DealtProgram(std::vector<TaskRun> runs, int64_t total,
+                                  int64_t count) {
+  TaskRun& commonest = *std::ranges::max_element(runs, {}, &TaskRun::count);
+  int64_t dealt = 0;
+  for (TaskRun& run : runs) {
+    run.count =
+        static_cast<int64_t>(static_cast<double>(run.count) / total * count);
+    dealt += run.count;
+  }
+  commonest.count += count - dealt;
+  std::erase_if(runs, [](const TaskRun& run) { return run.count == 0; });
+  return runs;
+}
+
+bool SameProgram(const std::vector<TaskRun>& a, const std::vector<TaskRun>& b) {
+  return std::ranges::equal(a, b, [](const TaskRun& x, const TaskRun& y) {
+    return x.routine == y.routine && x.count == y.count;
+  });
+}
+
+// Calls `visit(child, times)` for each subtree directly below `node`.
+template <typename Visit>
+void ForEachChild(const Node& node, const Visit& visit) {
+  if (const auto* sequence = std::get_if<Sequence>(&node)) {
+    for (const NodeId child : sequence->children) visit(child, 1.0);
+  } else if (const auto* repeat = std::get_if<Repeat>(&node)) {
+    visit(repeat->body, static_cast<double>(repeat->count));
+  } else if (const auto* shift = std::get_if<Shift>(&node)) {
+    visit(shift->body, 1.0);
+  }
+}
+
+// Groups the cores by their programs, and counts how often each node runs.
+PricedCores CountWork(const Schedule& schedule, const TaskMap* tasks) {
+  PricedCores cores;
+  if (tasks == nullptr) return cores;
+  const std::vector<TaskRun> census = tasks->Census();
+  cores.nodes.resize(schedule.nodes.size());
+  int64_t total = 0;
+  for (const TaskRun& run : census) {
+    if (run.routine != kNone) cores.nodes[run.routine].executions += run.count;
+    total += run.count;
+  }
+  for (NodeId id = std::ssize(schedule.nodes) - 1; id >= 0; --id) {
+    const double executions = cores.nodes[id].executions;
+    if (executions == 0) continue;
+    ForEachChild(schedule.nodes[id], [&](NodeId child, double times) {
+      cores.nodes[child].executions += executions * times;
+    });
+  }
+  for (int64_t core = 0; core < tasks->cores(); ++core) {
+    std::vector<TaskRun> program =
+        total <= kMaxListedTasks
+            ? ListedProgram(*tasks, core)
+            : DealtProgram(census, total, tasks->TaskCount(core));
+    std::erase_if(program,
+                  [](const TaskRun& run) { return run.routine == kNone; });
+    const auto known = std::ranges::find_if(
+        cores.programs,
+        [&](const auto& other) { return SameProgram(other, program); });
+    cores.program_of_core.push_back(
+        static_cast<int32_t>(known - cores.programs.begin()));
+    if (known == cores.programs.end())
+      cores.programs.push_back(std::move(program));
+  }
+  return cores;
+}
+
+// The price of an instruction that does not reach global memory.
+double LocalCycles(const Machine& machine, const Schedule& schedule,
+                   const ScalarCosts& scalar_costs,
+                   const Instruction& instruction) {
+  return std::visit(
+      Overloaded{
+          [&](const ScalarWork& work) { return scalar_costs[work.task]; },
+          [&](const LoadBlock& load) {
+            return LoadBlockCycles(machine, load,
+                                   schedule.buffers[load.to.buffer].memory);
+          },
+          [&](const LoadScales& load) {
+            return SideLoadCycles(
+                machine, load.outer * CeilDiv(load.k, kMxBlockElements));
+          },
+          [&](const LoadColumnValues& load) {
+            return SideLoadCycles(machine, load.count * kAccumulatorBytes);
+          },
+          [&](const Mmad& mmad) { return MmadCycles(machine, mmad); },
+          [&](const VectorOp& op) { return VectorCycles(machine, op); },
+          [](const auto&) { return 0.0; }},
+      instruction);
+}
+
+// Adds `times` executions to the demand, and returns the bytes of one.
+double AddDemand(const Schedule& schedule, const Instruction& instruction,
+                 double times, PhaseDemand& demand) {
+  const auto add = [&](const auto& copy, PerStream& total) {
+    const Tensor& tensor = schedule.tensors[copy.tensor];
+    const double bytes = copy.rows * copy.cols * ElementBits(tensor) / 8.0;
+    total[tensor.stream] += times * bytes;
+    return bytes;
+  };
+  return std::visit(
+      Overloaded{
+          [&](const Load& load) { return add(load, demand.read_bytes); },
+          [&](const Store& store) { return add(store, demand.written_bytes); },
+          [&](const Fixpipe& out) { return add(out, demand.written_bytes); },
+          [](const auto&) { return 0.0; }},
+      instruction);
+}
+
+// What a subtree asks of global memory and of the pipes that do not need it.
+struct Effort {
+  double bytes = 0;
+  PerPipe cycles;
+
+  void Add(const Effort& other, double times) {
+    bytes += other.bytes * times;
+    for (const Pipe pipe : kAllPipes)
+      cycles[pipe] += other.cycles[pipe] * times;
+  }
+};
+
+// Prices the local instructions and adds the others to `demand`. Returns the
+// cores that compete for bandwidth: those with less to move finish early, and
+// leave their share to the rest.
+double PriceLocalWork(const Machine& machine, const Schedule& schedule,
+                      const ScalarCosts& scalar_costs, double rounds,
+                      PricedCores& cores, PhaseDemand& demand) {
+  std::vector<Effort> efforts(cores.nodes.size());
+  for (size_t id = 0; id < cores.nodes.size(); ++id) {
+    NodePrice& price = cores.nodes[id];
+    if (price.executions == 0) continue;
+    Effort& effort = efforts[id];
+    if (const auto* instruction =
+            std::get_if<Instruction>(&schedule.nodes[id])) {
+      price.cycles = LocalCycles(machine, schedule, scalar_costs, *instruction);
+      effort.cycles[PipeOf(schedule, *instruction)] = price.cycles;
+      effort.bytes =
+          AddDemand(schedule, *instruction, price.executions * rounds, demand);
+    }
+    ForEachChild(schedule.nodes[id], [&](NodeId child, double times) {
+      effort.Add(efforts[child], times);
+    });
+  }
+  double total_bytes = 0;
+  double most_bytes = 0;
+  for (size_t index = 0; index < cores.programs.size(); ++index) {
+    Effort effort;
+    for (const TaskRun& run : cores.programs[index]) {
+      effort.Add(efforts[run.routine], run.count);
+    }
+    total_bytes +=
+        effort.bytes * std::ranges::count(cores.program_of_core, index);
+    most_bytes = std::max(most_bytes, effort.bytes);
+    demand.compute_cycles = std::max(
+        demand.compute_cycles, rounds * std::ranges::max(effort.cycles.values));
+  }
+  return most_bytes > 0 ? total_bytes / most_bytes : 0;
+}
+
+// The K steps that fit in MTE1's queue, flags included.
+double RunAheadSteps(const Machine& machine, const Schedule& schedule,
+                     const PricedCores& cores) {
+  double queued = 0;
+  double steps = 0;
+  for (size_t id = 0; id < cores.nodes.size(); ++id) {
+    const auto* instruction = std::get_if<Instruction>(&schedule.nodes[id]);
+    const double executions = cores.nodes[id].executions;
+    if (instruction == nullptr || executions == 0) continue;
+    if (std::holds_alternative<Mmad>(*instruction)) steps += executions;
+    if (PipeOf(schedule, *instruction) == Pipe::kMte1) queued += executions;
+  }
+  return queued > 0
+             ? machine.constants().queue_depth_instructions * steps / queued
+             : 0;
+}
+
+// The pace of K steps like this one while their data is in L1.
+double StepCycles(const Machine& machine, const ScalarCosts& scalar_costs,
+                  const Mmad& mmad) {
+  const double load_cycles =
+      LoadBlockCycles(machine,
+                      {.type = mmad.a_type, .outer = mmad.m, .k = mmad.k},
+                      Memory::kL0a) +
+      LoadBlockCycles(machine,
+                      {.type = mmad.b_type, .outer = mmad.n, .k = mmad.k},
+                      Memory::kL0b);
+  return std::max({MmadCycles(machine, mmad), load_cycles,
+                   scalar_costs[ScalarTask::kStep]});
+}
+
+void PriceSharedWork(const Machine& machine, const Schedule& schedule,
+                     const ScalarCosts& scalar_costs, const PhasePrices& prices,
+                     PricedCores& cores) {
+  cores.run_ahead_steps = RunAheadSteps(machine, schedule, cores);
+  for (size_t id = 0; id < cores.nodes.size(); ++id) {
+    NodePrice& price = cores.nodes[id];
+    const auto* instruction = std::get_if<Instruction>(&schedule.nodes[id]);
+    if (instruction == nullptr || price.executions == 0) continue;
+    if (const auto* load = std::get_if<Load>(instruction)) {
+      price.cycles = prices.Cycles(*load, schedule.tensors[load->tensor],
+                                   schedule.buffers[load->to.buffer].memory);
+    } else if (const auto* store = std::get_if<Store>(instruction)) {
+      price.cycles = prices.Cycles(*store, schedule.tensors[store->tensor]);
+    } else if (const auto* out = std::get_if<Fixpipe>(instruction)) {
+      price.cycles = prices.Cycles(*out, schedule.tensors[out->tensor]);
+    } else if (const auto* mmad = std::get_if<Mmad>(instruction)) {
+      price.run_ahead_cycles =
+          cores.run_ahead_steps * StepCycles(machine, scalar_costs, *mmad);
+    }
+  }
+}
+
+}  // namespace
+
+PricedPhase PricePhase(const Machine& machine, const Schedule& schedule,
+                       const Phase& phase, const ScalarCosts& scalar_costs) {
+  PricedCores cube = CountWork(schedule, phase.cube_tasks.get());
+  PricedCores vector = CountWork(schedule, phase.vector_tasks.get());
+  PhaseDemand demand;
+  demand.cube_cores = PriceLocalWork(machine, schedule, scalar_costs,
+                                     phase.rounds, cube, demand);
+  demand.vector_cores = PriceLocalWork(machine, schedule, scalar_costs,
+                                       phase.rounds, vector, demand);
+
+  PricedPhase priced{std::move(cube), std::move(vector),
+                     PhasePrices(machine, phase.traffic, demand)};
+  PriceSharedWork(machine, schedule, scalar_costs, priced.prices, priced.cube);
+  PriceSharedWork(machine, schedule, scalar_costs, priced.prices,
+                  priced.vector);
+  for (const Pipe pipe : kAllPipes) {
+    priced.latency_cycles[pipe] = priced.prices.LatencyCycles(pipe);
+  }
+  for (size_t i = 0; i < kStreamCount; ++i) {
+    priced.requested_bytes +=
+        demand.read_bytes.values[i] + demand.written_bytes.values[i];
+  }
+  return priced;
+}
+
+}  // namespace cubeplan
