@@ -95,8 +95,6 @@ struct Evidence {
 // A family of kernels that give the tiling cells one meaning. It is stateless.
 class Kernel {
  public:
-  virtual ~Kernel() = default;
-
   virtual absl::string_view name() const = 0;
   virtual absl::Span<const absl::string_view> templates() const = 0;
 
@@ -138,6 +136,10 @@ class Kernel {
   // The legal tilings that agree with `pins`. Keeps references to both.
   virtual std::unique_ptr<SearchSpace> Space(
       const Workload& workload, const PartialTiling& pins) const = 0;
+
+ protected:
+  // The registry holds each family as a constant, and nobody deletes one.
+  ~Kernel() = default;
 };
 
 }  // namespace cubeplan

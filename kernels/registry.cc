@@ -1,1 +1,113 @@
 #include "kernels/registry.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "domain/status_macros.h"
+#include "executor/timing/hardware_constants.h"
+#include "kernels/catlass/kernel.h"
+#include "kernels/matmul_api/kernel.h"
+#include "kernels/matmul_v3/kernel.h"
+
+namespace cubeplan {
+namespace {
+
+// Constants, so that they are ready before any other global and outlive all.
+constexpr matmul_api::Family kMatmulApi;
+constexpr matmul_v3::Family kMatmulV3;
+constexpr catlass::Family kCatlass;
+constexpr const Kernel* kKernels[] = {&kMatmulApi, &kMatmulV3, &kCatlass};
+
+bool IsKnownConstant(absl::string_view key) {
+  const size_t dot = key.find('.');
+  const auto& archs = EnumNames<Arch>::kNames;
+  if (dot == absl::string_view::npos ||
+      std::ranges::find(archs, key.substr(0, dot)) == std::end(archs)) {
+    return false;
+  }
+  const absl::string_view name = key.substr(dot + 1);
+  return std::ranges::any_of(HardwareConstantFields(),
+                             [&](const HardwareConstantField& field) {
+                               return field.constant.name == name;
+                             }) ||
+         std::ranges::any_of(kKernels, [&](const Kernel* kernel) {
+           return std::ranges::count(kernel->overheads(), name,
+                                     &Constant::name) > 0;
+         });
+}
+
+absl::Status CheckCalibration(const Calibration& calibration) {
+  for (const auto& [key, value] : calibration.constants) {
+    if (!IsKnownConstant(key)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the calibration has the unknown constant '", key,
+          "'; if another version wrote it, run `cubeplan calibrate` again"));
+    }
+    if (!std::isfinite(value) || value <= 0) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the calibration's constant ", key, " is ", value,
+                       "; it must be a finite number above 0"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTemplate(const Kernel& kernel, absl::string_view name) {
+  if (name.empty() || std::ranges::count(kernel.templates(), name) > 0) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("unknown template '", name, "'; the kernel ", kernel.name(),
+                   " has ", absl::StrJoin(kernel.templates(), ", ")));
+}
+
+}  // namespace
+
+absl::Span<const Kernel* const> AllKernels() { return kKernels; }
+
+absl::StatusOr<const Kernel*> FindKernel(absl::string_view name) {
+  for (const Kernel* kernel : kKernels) {
+    if (absl::EqualsIgnoreCase(name, kernel->name())) return kernel;
+  }
+  if (absl::EqualsIgnoreCase(name, "quant_matmul_v3")) {
+    return absl::InvalidArgumentError(
+        "the kernel quant_matmul_v3 is not supported; matmul_api plans int8 "
+        "and int4 for a kernel of your own");
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "unknown kernel '", name, "'; the kernels are ",
+      absl::StrJoin(kKernels, ", ", [](std::string* out, const Kernel* kernel) {
+        absl::StrAppend(out, kernel->name());
+      })));
+}
+
+absl::StatusOr<BoundQuery> Bind(const Query& query) {
+  CUBEPLAN_ASSIGN_OR_RETURN(Query asked, CanonicalQuery(query));
+  CUBEPLAN_ASSIGN_OR_RETURN(const Kernel* kernel, FindKernel(asked.kernel));
+  CUBEPLAN_RETURN_IF_ERROR(CheckTemplate(*kernel, asked.tiling.template_name));
+  CUBEPLAN_RETURN_IF_ERROR(CheckCalibration(asked.calibration));
+
+  const absl::Span<const Constant> overheads = kernel->overheads();
+  std::vector<double> overhead_cycles;
+  overhead_cycles.reserve(overheads.size());
+  for (const Constant& constant : overheads) {
+    overhead_cycles.push_back(
+        ValueOf(constant, asked.chip.arch, asked.calibration));
+  }
+  BoundQuery bound = {
+      .kernel = kernel,
+      .workload = {.problem = asked.problem,
+                   .constraints = asked.constraints,
+                   .machine = Machine(std::move(asked.chip), asked.calibration),
+                   .overhead_cycles = std::move(overhead_cycles)},
+      .cells = std::move(asked.tiling)};
+  CUBEPLAN_RETURN_IF_ERROR(kernel->Supports(bound.workload));
+  return bound;
+}
+
+}  // namespace cubeplan

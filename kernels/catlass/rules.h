@@ -1,12 +1,30 @@
 #ifndef CUBEPLAN_KERNELS_CATLASS_RULES_H_
 #define CUBEPLAN_KERNELS_CATLASS_RULES_H_
 
+#include <algorithm>
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "kernels/findings.h"
 #include "kernels/kernel.h"
 
 namespace cubeplan::catlass {
+
+inline constexpr absl::string_view kPingpong = "pingpong";
+inline constexpr absl::string_view kPreload = "preload";
+inline constexpr absl::string_view kSplitK = "split_k";
+inline constexpr absl::string_view kTemplates[] = {kPingpong, kPreload,
+                                                   kSplitK};
+
+inline constexpr CellRange kSwizzleRanges[] = {
+    {&Tiling::swizzle_offset, 1}, {&Tiling::swizzle_direction, 0, 1}};
+
+// Every extent of a tile is a multiple of this: of 32 bytes, and of a fractal.
+constexpr int64_t SideUnit(const Problem& p) {
+  return std::max(C0Of(p.a_dtype), kFractalRows);
+}
 
 // As the methods of Kernel with the same names.
 

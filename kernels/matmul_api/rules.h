@@ -3,14 +3,23 @@
 
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "kernels/findings.h"
 #include "kernels/kernel.h"
 
 namespace cubeplan::matmul_api {
 
-// As the methods of Kernel with the same names.
+inline constexpr absl::string_view kTemplates[] = {"norm", "mdl"};
 
-absl::Status Supports(const Workload& workload);
+constexpr bool IsNorm(absl::string_view template_name) {
+  return template_name == kTemplates[0];
+}
+
+inline constexpr CellRange kGridRanges[] = {{&Tiling::batch_cores, 1},
+                                            {&Tiling::l2_m_tiles, 1},
+                                            {&Tiling::l2_n_tiles, 1}};
+
+// As the methods of Kernel with the same names.
 
 std::vector<Violation> Check(const Workload& workload, const Tiling& tiling);
 

@@ -1,12 +1,28 @@
 #ifndef CUBEPLAN_KERNELS_MATMUL_V3_RULES_H_
 #define CUBEPLAN_KERNELS_MATMUL_V3_RULES_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "kernels/findings.h"
 #include "kernels/kernel.h"
 
 namespace cubeplan::matmul_v3 {
+
+// The "3x3" tiling that deterministic_split_k has compiled in: a strip of three
+// base blocks stays in L1 for a chunk of three, while the other operand
+// streams.
+inline constexpr int64_t kSplitBaseSide = 128;
+inline constexpr int64_t kSplitBaseKBytes = 256;
+inline constexpr int64_t kSplitSteps = 3;
+
+// Templates that do not read these cells leave any count in them.
+inline constexpr CellRange kL2Ranges[] = {{&Tiling::l2_m_tiles, 0},
+                                          {&Tiling::l2_n_tiles, 0},
+                                          {&Tiling::l2_m_blocks, 0},
+                                          {&Tiling::l2_n_blocks, 0},
+                                          {&Tiling::l2_order, 0}};
 
 // As the methods of Kernel with the same names.
 
@@ -15,6 +31,8 @@ absl::Status Supports(const Workload& workload);
 std::vector<Violation> Check(const Workload& workload, const Tiling& tiling);
 
 std::vector<BufferFill> Buffers(const Workload& workload, const Tiling& tiling);
+
+bool Deployable(const Workload& workload, const Tiling& tiling);
 
 }  // namespace cubeplan::matmul_v3
 

@@ -1,0 +1,173 @@
+// Our reading of CATLASS's dynamic selector, around the cells that a row fills.
+
+#include "kernels/catlass/baseline.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "kernels/catlass/rules.h"
+#include "kernels/matmul_library/fill.h"
+
+namespace cubeplan::catlass {
+namespace {
+
+namespace library = matmul_library;
+using library::Extents;
+
+constexpr CellRange kCoreRange[] = {{&Tiling::cores, 1}};
+
+int64_t Tasks(const Problem& p, int64_t tile_m, int64_t tile_n) {
+  return p.batch * CeilDiv(p.m, tile_m) * CeilDiv(p.n, tile_n);
+}
+
+// A full tile, whose side that no copy runs along is lowered for as long as the
+// cores need no further round.
+Extents BalancedTile(const Workload& workload, int64_t cores) {
+  const Problem& p = workload.problem;
+  const int64_t unit = SideUnit(p);
+  const bool lowers_n = p.trans_b && (p.trans_a || p.m > p.n);
+  Extents tile = lowers_n ? Extents{256, 128} : Extents{128, 256};
+  const int64_t most_tasks = RoundUp(Tasks(p, tile.m, tile.n), cores);
+  int64_t& side = lowers_n ? tile.n : tile.m;
+  const bool is_contiguous = !lowers_n && p.trans_a;
+  while (!is_contiguous && side > 32) {
+    side -= unit;
+    if (Tasks(p, tile.m, tile.n) <= most_tasks) continue;
+    side += unit;
+    break;
+  }
+  tile.m = RoundUp(std::min(tile.m, p.m), unit);
+  tile.n = RoundUp(std::min(tile.n, p.n), unit);
+  tile.k = static_cast<int64_t>(std::bit_floor(
+      static_cast<uint64_t>(library::LongestBaseK(workload, tile.m, tile.n))));
+  return tile;
+}
+
+// The blocks in the longest L1 tile of 2048, 1024, ... bytes along K that fits
+// twice.
+int64_t LongestStep(const Workload& workload, Tiling t) {
+  const Problem& p = workload.problem;
+  int64_t step = std::max<int64_t>(2048 / BytesOf(p.a_dtype, t.base_k), 1);
+  for (; step > 1; step /= 2) {
+    t.depth_a1 = t.depth_b1 = 2 * step;
+    if (library::L1Bytes(p, t) <= workload.usable_l1_bytes()) break;
+  }
+  return step;
+}
+
+int64_t SplitFactor(const Problem& p, int64_t tasks, int64_t cores) {
+  const bool splits =
+      (tasks <= cores / 2 && p.k > 5120) || (tasks <= 2 && p.k > 1024);
+  if (!splits || library::NeedsQuantParameters(p)) return 1;
+  int64_t most = 4;
+  if (p.k > 2048) most = 8;
+  if (p.k > 4096) most = 16;
+  if (p.k >= 12288) most = cores;
+  return std::clamp<int64_t>(cores / tasks, 1, most);
+}
+
+// Where the selector takes a kernel that is none of our templates, or where it
+// has no answer at all.
+bool LeavesTemplates(const Workload& workload, const Tiling& t) {
+  const Problem& p = workload.problem;
+  const int64_t cores = workload.usable_cores();
+  const int64_t tasks = Tasks(p, t.base_m, t.base_n);
+  const bool streams_k = tasks > cores && tasks < 8 * cores && p.k > 3072 &&
+                         tasks % cores != 0 && 5 * (tasks % cores) < 4 * cores;
+  const auto may_repack = [&](Format format, const StoredMatrix& matrix) {
+    return format == Format::kNd && BytesOf(p.a_dtype, matrix.pitch) % 512 != 0;
+  };
+  return BitsOf(p.a_dtype) != 16 || workload.chip().arch != Arch::k2201 ||
+         p.batch > 1 || p.k == 1 || streams_k ||
+         may_repack(p.a_format, StoredA(p)) ||
+         may_repack(p.b_format, StoredB(p));
+}
+
+void FillTile(const Workload& workload, PartialTiling cells, Tiling& t) {
+  if (!cells.base_m) cells.base_m = cells.single_m;
+  if (!cells.base_n) cells.base_n = cells.single_n;
+  if (!cells.step_ka) cells.step_ka = cells.step_kb;
+  if (!cells.step_ka && (cells.depth_a1 || cells.depth_b1)) {
+    const int64_t depth =
+        std::gcd(cells.depth_a1.value_or(0), cells.depth_b1.value_or(0));
+    cells.step_ka = depth % 2 == 0 ? depth / 2 : depth;
+  }
+  cells.step_kb = cells.step_ka;
+  // Two stages in L0 unless a cell says otherwise, so size the tile for them.
+  cells.db_l0a = cells.db_l0b =
+      std::max(cells.db_l0a.value_or(2), cells.db_l0b.value_or(2));
+  const bool is_fixed = t.template_name == kPreload;
+  const library::PacketWishes wishes = {.a_double = is_fixed,
+                                        .b_double = is_fixed};
+  library::FillBaseBlock(workload, cells, BalancedTile(workload, t.cores),
+                         wishes, t);
+  const int64_t unit = SideUnit(workload.problem);
+  t.single_m = t.base_m =
+      cells.base_m.value_or(std::max(RoundDown(t.base_m, unit), unit));
+  t.single_n = t.base_n =
+      cells.base_n.value_or(std::max(RoundDown(t.base_n, unit), unit));
+  if (!cells.step_ka) {
+    int64_t step = LongestStep(workload, t);
+    // A given split needs a tile for each of its slices.
+    if (t.single_k < workload.problem.k) {
+      step = std::clamp<int64_t>(t.single_k / t.base_k, 1, step);
+    }
+    cells.step_ka = cells.step_kb = step;
+  }
+  library::FillPackets(workload, cells, wishes, t);
+  t.db_l0a = t.db_l0b = 2;
+}
+
+}  // namespace
+
+Tiling Complete(const Workload& workload, const PartialTiling& given) {
+  const Problem& p = workload.problem;
+  const PartialTiling cells = WithinRanges(
+      WithinRanges(library::UsableCells(given), kSwizzleRanges), kCoreRange);
+  Tiling t = library::NeutralTiling(cells.template_name);
+  t.cores = std::min(cells.cores.value_or(kMaxCell), workload.usable_cores());
+  t.single_k = cells.single_k.value_or(p.k);
+  if (t.template_name.empty() && t.single_k < p.k)
+    t.template_name = std::string(kSplitK);
+  if (t.template_name.empty() && cells.k_shift == 1)
+    t.template_name = std::string(kPreload);
+  FillTile(workload, cells, t);
+
+  const int64_t tasks = Tasks(p, t.base_m, t.base_n);
+  if (!cells.single_k &&
+      (t.template_name.empty() || t.template_name == kSplitK)) {
+    const int64_t least = t.template_name.empty() ? 1 : 2;
+    const int64_t factor =
+        std::min(std::max(SplitFactor(p, tasks, t.cores), least),
+                 CeilDiv(p.k, t.step_ka * t.base_k));
+    t.single_k = CeilDiv(p.k, factor);
+    if (factor > 1) t.template_name = std::string(kSplitK);
+  }
+  if (t.template_name.empty()) {
+    // The selector's plain kernel prefetches and staggers K.
+    const bool can_preload = workload.chip().arch == Arch::k2201 &&
+                             t.depth_a1 == 2 * t.step_ka &&
+                             t.depth_b1 == 2 * t.step_kb && t.db_l0c == 1 &&
+                             cells.db_l0a != 1 && cells.db_l0b != 1;
+    t.template_name = std::string(can_preload ? kPreload : kPingpong);
+  }
+  const bool preloads = t.template_name == kPreload;
+  t.k_shift = preloads && !workload.constraints.deterministic ? 1 : 0;
+  t.unit_flag = t.db_l0c == 1 && !IsInteger(p.a_dtype) ? 1 : 0;
+  t.swizzle_offset = 3;
+  t.swizzle_direction = p.m > p.n ? 0 : 1;
+  t.cores =
+      std::min(t.cores, SaturatingProduct(tasks, CeilDiv(p.k, t.single_k)));
+  return Overlay(std::move(t), given);
+}
+
+Baseline VendorBaseline(const Workload& workload) {
+  Baseline baseline = {.variants = {Complete(workload, {})}};
+  baseline.approximate = LeavesTemplates(workload, baseline.variants.front());
+  return baseline;
+}
+
+}  // namespace cubeplan::catlass

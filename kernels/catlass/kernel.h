@@ -1,0 +1,62 @@
+#ifndef CUBEPLAN_KERNELS_CATLASS_KERNEL_H_
+#define CUBEPLAN_KERNELS_CATLASS_KERNEL_H_
+
+#include <memory>
+#include <vector>
+
+#include "kernels/catlass/baseline.h"
+#include "kernels/catlass/fitted.h"
+#include "kernels/catlass/rules.h"
+#include "kernels/catlass/schedule.h"
+#include "kernels/catlass/space.h"
+#include "kernels/kernel.h"
+
+namespace cubeplan::catlass {
+
+// A kernel made of CATLASS's templates.
+class Family final : public Kernel {
+ public:
+  absl::string_view name() const override { return "catlass"; }
+  absl::Span<const absl::string_view> templates() const override {
+    return kTemplates;
+  }
+  absl::Status Supports(const Workload& w) const override {
+    return catlass::Supports(w);
+  }
+  Baseline VendorBaseline(const Workload& w) const override {
+    return catlass::VendorBaseline(w);
+  }
+  Tiling Complete(const Workload& w,
+                  const PartialTiling& cells) const override {
+    return catlass::Complete(w, cells);
+  }
+  std::vector<Violation> Check(const Workload& w,
+                               const Tiling& t) const override {
+    return catlass::Check(w, t);
+  }
+  std::vector<BufferFill> Buffers(const Workload& w,
+                                  const Tiling& t) const override {
+    return catlass::Buffers(w, t);
+  }
+  bool Deployable(const Workload&, const Tiling&) const override {
+    return true;
+  }
+  Schedule BuildSchedule(const Workload& w, const Tiling& t) const override {
+    return catlass::BuildSchedule(w, t);
+  }
+  absl::Span<const Constant> overheads() const override { return Overheads(); }
+  ScalarCosts ScalarCostsOf(const Workload& w, const Tiling& t) const override {
+    return catlass::ScalarCostsOf(w, t);
+  }
+  Evidence EvidenceFor(const Workload& w, const Tiling& t) const override {
+    return catlass::EvidenceFor(w, t);
+  }
+  std::unique_ptr<SearchSpace> Space(const Workload& w,
+                                     const PartialTiling& pins) const override {
+    return MakeSpace(w, pins);
+  }
+};
+
+}  // namespace cubeplan::catlass
+
+#endif  // CUBEPLAN_KERNELS_CATLASS_KERNEL_H_

@@ -1,0 +1,184 @@
+#include "kernels/catlass/rules.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/matmul_library/rules.h"
+
+namespace cubeplan::catlass {
+namespace {
+
+namespace library = matmul_library;
+using absl::StrCat;
+
+constexpr UnusedCell kNeverUsed[] = {
+    {&Tiling::batch_cores, 1},    {&Tiling::iterate_order},
+    {&Tiling::l2_m_tiles, 1},     {&Tiling::l2_n_tiles, 1},
+    {&Tiling::l2_m_blocks},       {&Tiling::l2_n_blocks},
+    {&Tiling::l2_order},          {&Tiling::preload},
+    {&Tiling::constant_tiling, 1}};
+
+// The flag ids between two pipes; a bias takes one of them.
+constexpr int64_t kFlagIds = 8;
+
+// Unlike the Matmul library, CATLASS gives L0A and L0B flags of their own.
+library::L0Use L0UseOf(const Tiling& t) {
+  const auto slots = [](int64_t cell) -> int64_t { return cell == 2 ? 2 : 1; };
+  return {.a_slots = slots(t.db_l0a),
+          .b_slots = slots(t.db_l0b),
+          .c_slots = slots(t.db_l0c)};
+}
+
+void CheckTile(const Problem& p, const Tiling& t, Findings& findings) {
+  if (t.single_m != t.base_m || t.single_n != t.base_n || t.step_m != 1 ||
+      t.step_n != 1) {
+    findings.Illegal(
+        "catlass-tile",
+        {"single_m", "single_n", "base_m", "base_n", "step_m", "step_n"},
+        StrCat("a task is one tile, the same in L1 and L0; set single_m to ",
+               t.base_m, ", single_n to ", t.base_n,
+               ", and step_m and step_n to 1"));
+  }
+  if (t.step_ka != t.step_kb) {
+    findings.Illegal(
+        "catlass-tile", {"step_ka", "step_kb"},
+        StrCat("A and B share one L1 tile along K, but step_ka is ", t.step_ka,
+               " and step_kb ", t.step_kb, "; make them equal"));
+  }
+  const int64_t unit = SideUnit(p);
+  if (unit > kFractalRows && (t.base_m % unit != 0 || t.base_n % unit != 0)) {
+    findings.Illegal(
+        "catlass-align", {"base_m", "base_n"},
+        StrCat("the tile is ", t.base_m, " x ", t.base_n,
+               ", and each side must be a multiple of 32 bytes; "
+               "take ",
+               RoundUp(t.base_m, unit), " x ", RoundUp(t.base_n, unit)));
+  }
+}
+
+void CheckStages(const Problem& p, const Tiling& t, Findings& findings) {
+  const Findings::Columns columns = {"depth_a1", "depth_b1", "step_ka",
+                                     "step_kb"};
+  if (t.depth_a1 % t.step_ka != 0 || t.depth_b1 % t.step_kb != 0) {
+    findings.Illegal(
+        "catlass-stages", columns,
+        StrCat("L1 holds whole tiles; make depth_a1 a multiple of ", t.step_ka,
+               " and depth_b1 one of ", t.step_kb));
+    return;
+  }
+  const int64_t a_stages = t.depth_a1 / t.step_ka;
+  const int64_t b_stages = t.depth_b1 / t.step_kb;
+  const int64_t most = kFlagIds - (p.bias ? 1 : 0);
+  if (a_stages + b_stages > most) {
+    findings.Illegal("catlass-stages", columns,
+                     StrCat("A and B have ", a_stages + b_stages,
+                            " stages in L1 and there are flags for ", most,
+                            "; lower depth_a1 or depth_b1"));
+  }
+  if (t.template_name == kPreload &&
+      (a_stages != 2 || b_stages != 2 || t.db_l0a != 2 || t.db_l0b != 2 ||
+       t.db_l0c != 1)) {
+    findings.Illegal(
+        "catlass-stages",
+        {"template", "depth_a1", "depth_b1", "db_l0a", "db_l0b", "db_l0c"},
+        StrCat("preload has its stages fixed; set depth_a1 and depth_b1 to ",
+               2 * t.step_ka, ", db_l0a and db_l0b to 2, and db_l0c to 1"));
+  }
+}
+
+void CheckOptions(const Workload& workload, const Tiling& t,
+                  Findings& findings) {
+  const bool preloads = t.template_name == kPreload;
+  if (preloads && workload.chip().arch != Arch::k2201) {
+    findings.Illegal("catlass-template", {"template"},
+                     "preload exists only for Atlas A2 and A3; take pingpong");
+  }
+  if (t.k_shift == 1 && !preloads) {
+    findings.Illegal("catlass-template", {"k_shift", "template"},
+                     "only preload staggers K; take it, or set k_shift to 0");
+  } else if (t.k_shift == 1) {
+    library::CheckStagger(workload, "k_shift", findings);
+  }
+  if (t.unit_flag != 1) return;
+  if (t.db_l0c == 2) {
+    findings.Illegal(
+        "catlass-unit-flag", {"unit_flag", "db_l0c"},
+        "the unit flag needs one stage in L0C; set db_l0c to 1, or "
+        "unit_flag to 0");
+  }
+  if (IsInteger(workload.problem.a_dtype) && !preloads) {
+    findings.Illegal("catlass-unit-flag", {"unit_flag"},
+                     StrCat(t.template_name,
+                            " must not use the unit flag with int8; set "
+                            "unit_flag to 0"));
+  }
+}
+
+void CheckSplit(const Problem& p, const Tiling& t, Findings& findings) {
+  const int64_t slices = CeilDiv(p.k, t.single_k);
+  if (slices == 1) return;
+  if (t.template_name != kSplitK) {
+    findings.Illegal("catlass-template", {"single_k", "template"},
+                     StrCat("single_k cuts K in ", slices,
+                            ", which only split_k sums; take it, or set "
+                            "single_k to ",
+                            p.k));
+    return;
+  }
+  if (library::NeedsQuantParameters(p)) {
+    findings.Illegal("split-k", {"single_k"},
+                     StrCat("a quantised output is wrong on partial sums; set "
+                            "single_k to ",
+                            p.k));
+  }
+  const int64_t tiles = CeilDiv(p.k, t.step_ka * t.base_k);
+  if (slices <= tiles) return;
+  findings.Illegal(
+      "split-k", {"single_k", "step_ka", "base_k"},
+      StrCat("a slice is whole L1 tiles, and K has ", tiles, " of them for ",
+             slices, " slices; raise single_k, or lower the K steps"));
+}
+
+}  // namespace
+
+absl::Status Supports(const Workload& workload) {
+  const Problem& p = workload.problem;
+  absl::string_view fault;
+  if (p.groups > 1) fault = "has no groups";
+  if (BitsOf(p.a_dtype) < 16 && p.a_dtype != DataType::kInt8) {
+    fault = "takes only fp16, bf16, fp32, hf32 and int8";
+  }
+  if (fault.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      StrCat("the kernel catlass ", fault, "; use the kernel matmul_api"));
+}
+
+std::vector<Violation> Check(const Workload& workload, const Tiling& t) {
+  const Problem& p = workload.problem;
+  Findings findings;
+  library::CheckTypes(workload, findings);
+  library::CheckPitch(workload, findings);
+  library::CheckCores(workload, t, findings);
+  findings.CheckRanges(t, library::kSwitchRanges);
+  findings.CheckRanges(t, kSwizzleRanges);
+  CheckOptions(workload, t, findings);
+  if (!findings.CheckRanges(t, library::kSizeRanges)) {
+    return std::move(findings).Take();
+  }
+
+  library::CheckBaseBlock(p, t, findings);
+  library::CheckCapacities(workload, t, L0UseOf(t), findings);
+  CheckTile(p, t, findings);
+  CheckStages(p, t, findings);
+  CheckSplit(p, t, findings);
+  findings.CheckUnused(t, "catlass", kNeverUsed);
+  findings.CheckUnused(t, "catlass", library::kMxCells);
+  return std::move(findings).Take();
+}
+
+std::vector<BufferFill> Buffers(const Workload& workload,
+                                const Tiling& tiling) {
+  return library::Buffers(workload, tiling, L0UseOf(tiling));
+}
+
+}  // namespace cubeplan::catlass

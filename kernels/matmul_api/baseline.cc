@@ -1,0 +1,307 @@
+// Our reading of the vendor's host tiler. A blank row, completed, is its
+// default answer; its other variants are rows with a few cells filled.
+
+#include "kernels/matmul_api/baseline.h"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "kernels/matmul_api/grid.h"
+#include "kernels/matmul_api/rules.h"
+#include "kernels/matmul_library/fill.h"
+
+namespace cubeplan::matmul_api {
+namespace {
+
+namespace library = matmul_library;
+using library::Extents;
+
+// The elements of C for each core above which the tiler keeps its full base
+// block: four fifths of 128 x 256.
+constexpr int64_t kLargeShareElements = 26214;
+// The tiler leaves this much of L1 to the messages of a mixed kernel.
+constexpr int64_t kMessageBytes = 256;
+// Below this K, splitting it is not worth zeroing C.
+constexpr int64_t kLeastSplitK = 2048;
+
+constexpr CellRange kOtherRanges[] = {
+    {&Tiling::cores, 1},
+    {&Tiling::mx_factor_m, 1, library::kMaxMxFactor},
+    {&Tiling::mx_factor_n, 1, library::kMaxMxFactor},
+    {&Tiling::mx_factor_ka, 1, library::kMaxMxFactor},
+    {&Tiling::mx_factor_kb, 1, library::kMaxMxFactor}};
+
+Extents FullBase(const Workload& workload) {
+  const Problem& p = workload.problem;
+  const int64_t k = 128 * 8 / BitsOf(p.a_dtype);
+  if (workload.chip().l0c_bytes >= 256 * kKiB) return {256, 256, k};
+  return p.trans_a && p.trans_b ? Extents{256, 128, k} : Extents{128, 256, k};
+}
+
+bool IsLarge(const Workload& workload) {
+  const Problem& p = workload.problem;
+  return MatrixRows(p) >= 128 &&
+         MatrixRows(p) * p.n >
+             kLargeShareElements * workload.usable_cores() / MatrixCount(p);
+}
+
+// One axis of C, and how it may be cut.
+struct Axis {
+  int64_t size;
+  std::optional<int64_t> given_slice;
+  int64_t passes;
+  int64_t base;
+  int64_t unit;       // What the rules ask of a slice.
+  int64_t wide_unit;  // What a slice of several tiles is rounded to.
+
+  int64_t SliceFor(int64_t cores) const {
+    if (given_slice) return *given_slice;
+    const int64_t slice = CeilDiv(size, cores * passes);
+    return std::min(RoundUp(slice, slice > base ? wide_unit : unit),
+                    RoundUp(size, unit));
+  }
+  int64_t CoresFor(int64_t slice) const {
+    return CeilDiv(CeilDiv(size, slice), passes);
+  }
+};
+
+Axis AxisOf(const Problem& p, int64_t size, bool is_contiguous,
+            std::optional<int64_t> slice, std::optional<int64_t> passes,
+            int64_t base, int64_t unit) {
+  const int64_t request = 256 * 8 / BitsOf(p.a_dtype);
+  return {size, slice, passes.value_or(1),
+          base, unit,  is_contiguous ? request : unit};
+}
+
+// The cube's cycles and those of reading both operands, for each element of K.
+double CostOf(const Axis& m, int64_t rows, const Axis& n, int64_t cols) {
+  // The cube multiplies about this many elements while MTE2 copies one.
+  constexpr double kProductsPerCopy = 128;
+  rows = RoundUp(std::min(rows, m.size), kFractalRows);
+  cols = RoundUp(std::min(cols, n.size), kFractalRows);
+  const int64_t copied =
+      rows * CeilDiv(cols, n.base) + cols * CeilDiv(rows, m.base);
+  return static_cast<double>(rows * cols) / kProductsPerCopy + copied;
+}
+
+struct Cut {
+  int64_t batch_cores = 1;
+  int64_t single_m = 0;
+  int64_t single_n = 0;
+  double cost = std::numeric_limits<double>::infinity();
+};
+
+// The cheapest cut of the batch and of C over `cores` cores. Where the given
+// slices need more cores than that, it is the cut that needs the fewest.
+Cut CheapestCut(const Axis& m, const Axis& n, int64_t matrices,
+                std::optional<int64_t> batch_cores, int64_t cores) {
+  Cut best = {.batch_cores = batch_cores.value_or(1),
+              .single_m = m.SliceFor(1),
+              .single_n = n.SliceFor(1)};
+  const int64_t most_ways = batch_cores.value_or(std::min(matrices, cores));
+  for (int64_t ways = batch_cores.value_or(1); ways <= most_ways; ++ways) {
+    const int64_t budget = cores / ways;
+    for (int64_t n_cores = 1; n_cores <= budget; ++n_cores) {
+      const int64_t cols = n.SliceFor(n_cores);
+      const int64_t m_cores = budget / n.CoresFor(cols);
+      if (m_cores == 0) continue;
+      const int64_t rows = m.SliceFor(m_cores);
+      if (m.CoresFor(rows) > m_cores) continue;
+      const double cost = CostOf(m, rows, n, cols) * CeilDiv(matrices, ways);
+      if (cost < best.cost) best = {ways, rows, cols, cost};
+    }
+  }
+  return best;
+}
+
+std::pair<Axis, Axis> AxesOf(const Workload& workload,
+                             const PartialTiling& cells) {
+  const Problem& p = workload.problem;
+  const Extents base = FullBase(workload);
+  const Extents units = library::SliceUnits(p);
+  return {AxisOf(p, MatrixRows(p), p.trans_a, cells.single_m, cells.l2_m_tiles,
+                 cells.base_m.value_or(base.m), units.m),
+          AxisOf(p, p.n, !p.trans_b, cells.single_n, cells.l2_n_tiles,
+                 cells.base_n.value_or(base.n), units.n)};
+}
+
+void FillGrid(const Workload& workload, const PartialTiling& cells, Tiling& t) {
+  const Problem& p = workload.problem;
+  t.single_k = cells.single_k.value_or(p.k);
+  const int64_t cores = std::max<int64_t>(
+      std::min(cells.cores.value_or(kMaxCell), workload.usable_cores()) /
+          CeilDiv(p.k, t.single_k),
+      1);
+  auto [m, n] = AxesOf(workload, cells);
+  // Beside a whole grid blank passes mean 1; beside half of one, as many as
+  // the given slice needs.
+  if (cells.single_m.has_value() != cells.single_n.has_value()) {
+    Axis& given = cells.single_m ? m : n;
+    if (!(cells.single_m ? cells.l2_m_tiles : cells.l2_n_tiles)) {
+      given.passes =
+          CeilDiv(given.CoresFor(*given.given_slice),
+                  std::max<int64_t>(cores / cells.batch_cores.value_or(1), 1));
+    }
+  }
+  const Cut cut = CheapestCut(m, n, MatrixCount(p), cells.batch_cores, cores);
+  t.batch_cores = cut.batch_cores;
+  t.single_m = cells.single_m.value_or(std::max(cut.single_m, kFractalRows));
+  t.single_m = cells.single_m.value_or(RoundUp(t.single_m, m.unit));
+  t.single_n = cut.single_n;
+  t.l2_m_tiles = m.passes;
+  t.l2_n_tiles = n.passes;
+  t.cores = cells.cores.value_or(GridOf(p, t).cores());
+}
+
+Extents WantedBase(const Workload& workload, const PartialTiling& cells,
+                   const Tiling& t) {
+  Extents base = FullBase(workload);
+  if (IsLarge(workload)) return base;
+  const Extents units = library::BaseUnits(workload.problem);
+  base.m = std::min(base.m, RoundUp(t.single_m, units.m));
+  base.n = std::min(base.n, RoundUp(t.single_n, units.n));
+  base.k = library::LongestBaseK(workload, cells.base_m.value_or(base.m),
+                                 cells.base_n.value_or(base.n));
+  base.k = std::min(base.k, t.single_k);
+  return base;
+}
+
+// The order that keeps a resident operand in L1 for longest.
+int64_t IterateOrder(const Tiling& t) {
+  const int64_t k_blocks = CeilDiv(t.single_k, t.base_k);
+  if (t.step_ka < k_blocks) return 0;
+  if (t.step_kb < k_blocks) return 1;
+  const int64_t m_groups = CeilDiv(t.single_m, t.base_m * t.step_m);
+  const int64_t n_groups = CeilDiv(t.single_n, t.base_n * t.step_n);
+  return t.single_m + t.single_n * m_groups < t.single_n + t.single_m * n_groups
+             ? 1
+             : 0;
+}
+
+void FillMdl(const Workload& workload, const PartialTiling& cells, Tiling& t) {
+  const library::PacketWishes wishes = {
+      .a_resident = t.step_m > 1 || cells.preload == 1,
+      .b_resident = t.step_n > 1 || cells.preload == 2,
+      .a_double = cells.preload == 1,
+      .b_double = cells.preload == 2,
+      .reserved_bytes =
+          workload.chip().arch == Arch::k2201 ? kMessageBytes : 0};
+  library::FillBaseBlock(workload, cells, WantedBase(workload, cells, t),
+                         wishes, t);
+  library::FillPackets(workload, cells, wishes, t);
+  t.iterate_order = IterateOrder(t);
+}
+
+// Norm has no packets, but takes the depths that MDL would have.
+void FillNorm(const Workload& workload, PartialTiling cells, Tiling& t) {
+  cells.step_ka = cells.step_kb = std::nullopt;
+  const int64_t step_m = std::exchange(t.step_m, 1);
+  const int64_t step_n = std::exchange(t.step_n, 1);
+  library::FillBaseBlock(workload, cells, WantedBase(workload, cells, t), {},
+                         t);
+  library::FillPackets(workload, cells, {}, t);
+  t.step_m = step_m;
+  t.step_n = step_n;
+  t.step_ka = t.step_kb = 1;
+  t.unit_flag = 1;
+}
+
+// The tiler's general path, where it differs most: it keeps a core's whole
+// slice of one operand in L1, or of both, if there is room.
+std::optional<Tiling> FullLoadVariant(const Workload& workload,
+                                      const Tiling& usual) {
+  const Problem& p = workload.problem;
+  const int64_t k_blocks = CeilDiv(p.k, usual.base_k);
+  const int64_t m_blocks = CeilDiv(usual.single_m, usual.base_m);
+  const int64_t n_blocks = CeilDiv(usual.single_n, usual.base_n);
+  if (m_blocks == 1 && n_blocks == 1) return std::nullopt;
+  constexpr std::pair<bool, bool> kLoaded[] = {
+      {true, true}, {true, false}, {false, true}};
+  for (const auto& [loads_a, loads_b] : kLoaded) {
+    Tiling t = usual;
+    PartialTiling cells;
+    t.depth_a1 = t.depth_b1 = 2;
+    if (loads_a) {
+      t.step_m = m_blocks;
+      cells.depth_a1 = t.depth_a1 = m_blocks * k_blocks;
+    }
+    if (loads_b) {
+      t.step_n = n_blocks;
+      cells.depth_b1 = t.depth_b1 = n_blocks * k_blocks;
+    }
+    if (library::L1Bytes(p, t) > workload.usable_l1_bytes()) continue;
+    library::FillPackets(workload, cells,
+                         {.a_resident = loads_a, .b_resident = loads_b}, t);
+    t.iterate_order = IterateOrder(t);
+    return t;
+  }
+  return std::nullopt;
+}
+
+// With split-K enabled, for a C of fewer tiles than there are cores.
+std::optional<Tiling> SplitKVariant(const Workload& workload) {
+  const Problem& p = workload.problem;
+  const int64_t cores = workload.usable_cores();
+  const auto [m, n] = AxesOf(workload, {});
+  if (p.k < kLeastSplitK || p.bias || p.epilogue == Epilogue::kRelu ||
+      library::NeedsQuantParameters(p) || workload.constraints.deterministic ||
+      MatrixCount(p) * CeilDiv(m.size, m.base) * CeilDiv(n.size, n.base) >=
+          cores) {
+    return std::nullopt;
+  }
+  const int64_t unit = std::max(library::BaseUnits(p).k, kFractalRows);
+  std::optional<int64_t> single_k;
+  double least = std::numeric_limits<double>::infinity();
+  for (int64_t slices = 2; slices <= cores; ++slices) {
+    if (cores % slices != 0) continue;
+    const int64_t slice = RoundUp(CeilDiv(p.k, slices), unit);
+    const double cost =
+        CheapestCut(m, n, MatrixCount(p), std::nullopt, cores / slices).cost *
+        slice;
+    if (cost < least) {
+      least = cost;
+      single_k = slice;
+    }
+  }
+  if (!single_k) return std::nullopt;
+  return Complete(workload, {.single_k = single_k});
+}
+
+}  // namespace
+
+Tiling Complete(const Workload& workload, const PartialTiling& given) {
+  const PartialTiling cells = WithinRanges(
+      WithinRanges(library::UsableCells(given), kGridRanges), kOtherRanges);
+  const bool is_norm = IsNorm(cells.template_name);
+  Tiling t = library::NeutralTiling(is_norm ? "norm" : "mdl");
+  t.step_m = cells.step_m.value_or(1);
+  t.step_n = cells.step_n.value_or(1);
+  if (IsMx(workload.problem.a_dtype)) {
+    t.mx_factor_m = cells.mx_factor_m.value_or(1);
+    t.mx_factor_n = cells.mx_factor_n.value_or(1);
+    t.mx_factor_ka = cells.mx_factor_ka.value_or(1);
+    t.mx_factor_kb = cells.mx_factor_kb.value_or(1);
+  }
+  FillGrid(workload, cells, t);
+  if (is_norm) {
+    FillNorm(workload, cells, t);
+  } else {
+    FillMdl(workload, cells, t);
+  }
+  return Overlay(std::move(t), given);
+}
+
+Baseline VendorBaseline(const Workload& workload) {
+  Baseline baseline = {.variants = {Complete(workload, {})}};
+  if (auto variant = FullLoadVariant(workload, baseline.variants.front())) {
+    baseline.variants.push_back(*std::move(variant));
+  }
+  if (auto variant = SplitKVariant(workload)) {
+    baseline.variants.push_back(*std::move(variant));
+  }
+  return baseline;
+}
+
+}  // namespace cubeplan::matmul_api

@@ -1,0 +1,350 @@
+// Each template's defaults, around the cells that a row fills. A blank row of
+// the template that the heuristic picks is the operator's own tiling.
+
+#include "kernels/matmul_v3/baseline.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "kernels/matmul_library/fill.h"
+#include "kernels/matmul_v3/heuristic.h"
+#include "kernels/matmul_v3/mode.h"
+#include "kernels/matmul_v3/rules.h"
+
+namespace cubeplan::matmul_v3 {
+namespace {
+
+namespace library = matmul_library;
+using library::Extents;
+using Cell = std::optional<int64_t>;
+
+constexpr CellRange kCoreRange[] = {{&Tiling::cores, 1}};
+
+Extents SplitBase(const Problem& p) {
+  return {kSplitBaseSide, kSplitBaseSide,
+          kSplitBaseKBytes * 8 / BitsOf(p.a_dtype)};
+}
+
+// The count and the size of the partitions of an axis of `blocks` blocks.
+std::pair<int64_t, int64_t> Partitions(int64_t blocks, Cell count, Cell size,
+                                       int64_t usual_size) {
+  if (count.value_or(0) > 0) {
+    const int64_t even = CeilDiv(blocks, *count);
+    // The last partition takes all the rest, but must have something.
+    const bool leaves_last = (*count - 1) * even < blocks;
+    return {*count, leaves_last ? even : std::max<int64_t>(blocks / *count, 1)};
+  }
+  const int64_t chosen = size.value_or(0) > 0 ? *size : usual_size;
+  return {CeilDiv(blocks, chosen), chosen};
+}
+
+void FillPartitions(const Problem& p, const PartialTiling& cells,
+                    const Partition& usual, Tiling& t) {
+  std::tie(t.l2_m_tiles, t.l2_m_blocks) =
+      Partitions(CeilDiv(p.m, t.single_m), cells.l2_m_tiles, cells.l2_m_blocks,
+                 usual.m_blocks);
+  std::tie(t.l2_n_tiles, t.l2_n_blocks) =
+      Partitions(CeilDiv(p.n, t.single_n), cells.l2_n_tiles, cells.l2_n_blocks,
+                 usual.n_blocks);
+}
+
+void DoubleL0cIfItFits(const Workload& workload, Tiling& t) {
+  if (library::L0cTileBytes(t.base_m, t.base_n) <=
+      workload.chip().l0c_bytes / 2) {
+    t.db_l0c = 2;
+  }
+}
+
+// Where a block is one tile, a given block sets the least base.
+void FillOneTile(const Workload& workload, PartialTiling cells,
+                 const Extents& wanted, Tiling& t) {
+  if (!cells.base_m && cells.single_m) {
+    cells.base_m = RoundUp(*cells.single_m, kFractalRows);
+  }
+  if (!cells.base_n && cells.single_n) {
+    cells.base_n = RoundUp(*cells.single_n, kFractalRows);
+  }
+  const library::PacketWishes wishes = {.a_resident = t.step_m > 1,
+                                        .b_resident = t.step_n > 1};
+  library::FillBaseBlock(workload, cells, wanted, wishes, t);
+  library::FillPackets(workload, cells, wishes, t);
+  t.single_m = cells.single_m.value_or(t.base_m);
+  t.single_n = cells.single_n.value_or(t.base_n);
+}
+
+// On 24 cores the operator halves a packet of 8 blocks for large even shapes.
+void ShortenPackets(const Problem& p, const PartialTiling& cells, Tiling& t) {
+  const auto is_even = [](int64_t size) {
+    return size % 256 == 0 && size >= 768 && size % 16384 != 0;
+  };
+  if (t.cores != 24 || BitsOf(p.a_dtype) != 16 || !is_even(p.m) ||
+      !is_even(p.n) || p.k % 256 != 0 ||
+      std::has_single_bit(static_cast<uint64_t>(p.k)) ||
+      t.base_m * t.base_n != 32768 || p.m * p.n <= 32768 * t.cores ||
+      t.step_m * t.step_n > 1 || cells.step_ka || cells.step_kb ||
+      cells.depth_a1 || cells.depth_b1) {
+    return;
+  }
+  if (t.step_ka == 8) t.depth_a1 /= 2, t.step_ka /= 2;
+  if (t.step_kb == 8) t.depth_b1 /= 2, t.step_kb /= 2;
+}
+
+// Returns whether the partitions come from L2's capacity.
+bool FillBase(const Workload& workload, const PartialTiling& cells, Tiling& t) {
+  const Problem& p = workload.problem;
+  FillOneTile(workload, cells, DefaultBaseBlock(p, t.cores), t);
+  ShortenPackets(p, cells, t);
+  const Partition usual =
+      DefaultPartition(workload, t.single_m, t.single_n, t.cores);
+  FillPartitions(p, cells, usual, t);
+  return usual.from_budget;
+}
+
+// Copies what the cells say of a chunk of K into the cells that say the same.
+void AgreeOnChunk(const Problem& p, PartialTiling& cells) {
+  if (!cells.step_ka) cells.step_ka = cells.step_kb;
+  if (!cells.step_ka && cells.depth_b1) {
+    cells.step_ka =
+        std::max<int64_t>(*cells.depth_b1 / cells.step_n.value_or(1) / 2, 1);
+  }
+  if (cells.single_k && !cells.base_k) {
+    cells.base_k = std::max<int64_t>(
+        cells.step_ka ? *cells.single_k / *cells.step_ka
+                      : std::gcd(*cells.single_k, SplitBase(p).k),
+        1);
+  }
+  if (cells.single_k && !cells.step_ka) {
+    cells.step_ka = std::max<int64_t>(*cells.single_k / *cells.base_k, 1);
+  }
+  if (!cells.step_kb) cells.step_kb = cells.step_ka;
+}
+
+void FillSingleCoreSplit(const Workload& workload, PartialTiling cells,
+                         Tiling& t) {
+  const Problem& p = workload.problem;
+  const Regions usual = DefaultRegions(p, t.cores);
+  t.single_m = cells.single_m.value_or(usual.single_m);
+  t.single_n = cells.single_n.value_or(usual.single_n);
+  t.cores =
+      std::min(t.cores, CeilDiv(p.m, t.single_m) * CeilDiv(p.n, t.single_n));
+  t.iterate_order = 1;
+  AgreeOnChunk(p, cells);
+  if (!cells.step_ka && cells.depth_a1) {
+    const int64_t step_m = cells.step_m.value_or(
+        *cells.depth_a1 % usual.step_m == 0 ? usual.step_m : 1);
+    cells.step_ka = cells.step_kb =
+        std::max<int64_t>(*cells.depth_a1 / step_m, 1);
+  }
+  t.step_m = cells.step_m.value_or(usual.step_m);
+  if (!cells.step_m && cells.depth_a1 &&
+      *cells.depth_a1 % *cells.step_ka == 0) {
+    const int64_t packets = *cells.depth_a1 / *cells.step_ka;
+    t.step_m = packets == 2 * usual.step_m ? usual.step_m : packets;
+  }
+  constexpr library::PacketWishes kWishes = {.b_double = true};
+  // The usual chunk, shortened until it fits beside the usual base block.
+  if (!cells.step_ka) {
+    library::FillBaseBlock(workload, cells, SplitBase(p), kWishes, t);
+    t.depth_a1 = t.step_m;
+    t.depth_b1 = 2 * t.step_n;
+    const int64_t column_bytes = library::ColumnValueBytes(p, t.base_n);
+    cells.step_ka = cells.step_kb =
+        std::clamp<int64_t>((workload.usable_l1_bytes() - column_bytes) /
+                                (library::L1Bytes(p, t) - column_bytes),
+                            1, usual.step_k);
+  }
+  library::FillBaseBlock(workload, cells, SplitBase(p), kWishes, t);
+  t.single_k = std::min(*cells.step_ka * t.base_k, kMaxCell);
+  library::FillPackets(workload, cells, kWishes, t);
+  DoubleL0cIfItFits(workload, t);
+}
+
+void FillDeterministicSplit(const Workload& workload,
+                            const PartialTiling& cells, Tiling& t) {
+  const Problem& p = workload.problem;
+  constexpr int64_t kStrip = kSplitSteps * kSplitBaseSide;
+  // Any cell that tells the tiling from its mirror image decides.
+  bool keeps_a = KeepsStripOfA(p);
+  if (cells.single_m && cells.single_m != kStrip) keeps_a = false;
+  if (cells.single_n && cells.single_n != kStrip) keeps_a = true;
+  if (cells.depth_a1) keeps_a = *cells.depth_a1 == kSplitSteps * kSplitSteps;
+  if (cells.depth_b1) keeps_a = *cells.depth_b1 != kSplitSteps * kSplitSteps;
+  if (cells.step_m) keeps_a = *cells.step_m > 1;
+  if (cells.step_n) keeps_a = *cells.step_n == 1;
+  if (cells.iterate_order) keeps_a = *cells.iterate_order == 1;
+
+  const Extents base = SplitBase(p);
+  const int64_t step = cells.step_ka.value_or(kSplitSteps);
+  const int64_t panel = DefaultPanel(workload, keeps_a, t.cores);
+  t.iterate_order = keeps_a ? 1 : 0;
+  t.single_m = keeps_a ? kStrip : panel;
+  t.single_n = keeps_a ? panel : kStrip;
+  t.single_k = cells.single_k.value_or(step * base.k);
+  t.base_m = base.m;
+  t.base_n = base.n;
+  t.base_k = base.k;
+  t.step_m = keeps_a ? kSplitSteps : 1;
+  t.step_n = keeps_a ? 1 : kSplitSteps;
+  t.step_ka = t.step_kb = step;
+  t.depth_a1 = (keeps_a ? kSplitSteps : 2) * step;
+  t.depth_b1 = (keeps_a ? 2 : kSplitSteps) * step;
+  t.cores = std::min(DefaultSplitCores(p, t.cores), CeilDiv(p.k, t.single_k));
+  DoubleL0cIfItFits(workload, t);
+}
+
+// The heuristic never picks this template. Like the vendor's bank entries, we
+// cut C into few tiles and give the remaining cores to K.
+void FillAtomicSplit(const Workload& workload, const PartialTiling& cells,
+                     Tiling& t) {
+  const Problem& p = workload.problem;
+  const auto side = [](int64_t size) {
+    return CeilDiv(size, CeilDiv(size, kSplitBaseSide));
+  };
+  const Extents wanted = {side(p.m), side(p.n), SplitBase(p).k};
+  FillOneTile(workload, cells, wanted, t);
+  const int64_t tiles = CeilDiv(p.m, t.single_m) * CeilDiv(p.n, t.single_n);
+  const int64_t slices = std::max<int64_t>(t.cores / tiles, 1);
+  t.single_k =
+      cells.single_k.value_or(RoundUp(CeilDiv(p.k, slices), kFractalRows));
+  t.cores = SaturatingProduct(tiles, CeilDiv(p.k, t.single_k));
+  FillOneTile(workload, cells, wanted, t);
+  DoubleL0cIfItFits(workload, t);
+}
+
+void FillFullLoad(const Workload& workload, PartialTiling cells, bool loads_a,
+                  Tiling& t) {
+  const Problem& p = workload.problem;
+  Extents wanted = {kFractalRows, kFractalRows, 1024 * 8 / BitsOf(p.a_dtype)};
+  if (!loads_a) wanted = DefaultBaseBlock(p, t.cores);
+  wanted.m = loads_a ? std::min<int64_t>(p.m, kSplitBaseSide) : wanted.m;
+  wanted.n = std::min(wanted.n, p.n);
+  const library::PacketWishes wishes = {.a_resident = loads_a || t.step_m > 1,
+                                        .b_resident = !loads_a || t.step_n > 1};
+  // The packet's size follows the base block and limits it: settle both twice.
+  for (int round = 0; round < 2; ++round) {
+    library::FillBaseBlock(workload, cells, wanted, wishes, t);
+    if (loads_a) {
+      t.step_m = cells.step_m.value_or(CeilDiv(p.m, t.base_m));
+      cells.base_m = t.base_m;
+    } else {
+      t.step_n = cells.step_n.value_or(CeilDiv(p.n, t.base_n));
+      cells.base_n = t.base_n;
+    }
+  }
+  const int64_t k_blocks = CeilDiv(t.single_k, t.base_k);
+  Cell& depth = loads_a ? cells.depth_a1 : cells.depth_b1;
+  if (!depth) {
+    depth = std::min((loads_a ? t.step_m * cells.step_ka.value_or(k_blocks)
+                              : t.step_n * cells.step_kb.value_or(k_blocks)),
+                     kMaxCell);
+  }
+  library::FillPackets(workload, cells, wishes, t);
+  // A packet that spans K need not be longer.
+  if (!loads_a && !cells.step_ka && !cells.depth_a1 && t.step_ka > k_blocks) {
+    t.depth_a1 = t.depth_a1 / t.step_ka * k_blocks;
+    t.step_ka = k_blocks;
+  }
+  t.single_m = cells.single_m.value_or(loads_a ? p.m : 2 * t.base_m);
+  t.single_n = cells.single_n.value_or(loads_a ? t.base_n : p.n);
+  t.l2_order = 1;
+  FillPartitions(p, cells, {CeilDiv(p.m, t.single_m), CeilDiv(p.n, t.single_n)},
+                 t);
+  DoubleL0cIfItFits(workload, t);
+}
+
+Tiling Started(const Workload& workload, const PartialTiling& cells,
+               Mode mode) {
+  Tiling t = library::NeutralTiling(NameOf(mode));
+  t.cores = std::min(cells.cores.value_or(kMaxCell), workload.usable_cores());
+  t.single_k = cells.single_k.value_or(workload.problem.k);
+  t.step_m = cells.step_m.value_or(1);
+  t.step_n = cells.step_n.value_or(1);
+  return t;
+}
+
+Tiling CompleteAs(const Workload& workload, const PartialTiling& given,
+                  Mode mode) {
+  const PartialTiling cells = WithinRanges(
+      WithinRanges(library::UsableCells(given), kL2Ranges), kCoreRange);
+  Tiling t = Started(workload, cells, mode);
+  switch (mode) {
+    case Mode::kBase:
+    case Mode::kBaseKShift:
+      FillBase(workload, cells, t);
+      break;
+    case Mode::kSingleCoreSplitK:
+      FillSingleCoreSplit(workload, cells, t);
+      break;
+    case Mode::kDeterministicSplitK:
+      FillDeterministicSplit(workload, cells, t);
+      break;
+    case Mode::kMultiCoreSplitK:
+      FillAtomicSplit(workload, cells, t);
+      break;
+    case Mode::kAFullLoad:
+    case Mode::kBFullLoad:
+      FillFullLoad(workload, cells, mode == Mode::kAFullLoad, t);
+      break;
+  }
+  return Overlay(std::move(t), given);
+}
+
+// The heuristic's answer on the cores and the L1 that `workload` allows.
+Baseline Heuristic(const Workload& workload) {
+  Tiling base = Started(workload, {}, Mode::kBase);
+  const Choice choice = DefaultMode(workload, FillBase(workload, {}, base));
+  if (choice.mode == Mode::kBase) {
+    return {.variants = {std::move(base)}, .approximate = choice.approximate};
+  }
+  Tiling other = CompleteAs(workload, {}, choice.mode);
+  if (!IsLegal(Check(workload, other))) {
+    return {.variants = {std::move(base)}, .approximate = true};
+  }
+  return {.variants = {std::move(other)}, .approximate = choice.approximate};
+}
+
+}  // namespace
+
+Baseline VendorBaseline(const Workload& workload) {
+  // The operator knows nothing of the user's limits. Where its own tiling
+  // breaks one, the user has to act anyway.
+  std::optional<Workload> unlimited;
+  if (workload.constraints != Constraints{}) {
+    unlimited = workload;
+    unlimited->constraints = {};
+  }
+  Baseline baseline = Heuristic(unlimited ? *unlimited : workload);
+  if (unlimited && !IsLegal(Check(workload, baseline.variants.front()))) {
+    return Heuristic(workload);
+  }
+  baseline.already_runs = true;
+  return baseline;
+}
+
+Tiling Complete(const Workload& workload, const PartialTiling& cells) {
+  if (!cells.template_name.empty()) {
+    return CompleteAs(workload, cells,
+                      ModeOf({.template_name = cells.template_name}));
+  }
+  Tiling usual = VendorBaseline(workload).variants.front();
+  if (Matches(usual, cells)) return usual;
+  // The first template under which the cells are legal. A row that sets its own
+  // tile most likely means `base`.
+  const bool sets_tile = cells.base_m || cells.base_n || cells.base_k;
+  Tiling first =
+      CompleteAs(workload, cells, sets_tile ? Mode::kBase : ModeOf(usual));
+  if (IsLegal(Check(workload, first))) return first;
+  for (const Mode mode :
+       {Mode::kBase, Mode::kSingleCoreSplitK, Mode::kDeterministicSplitK,
+        Mode::kMultiCoreSplitK, Mode::kBFullLoad, Mode::kAFullLoad}) {
+    Tiling tiling = CompleteAs(workload, cells, mode);
+    if (IsLegal(Check(workload, tiling))) return tiling;
+  }
+  return first;
+}
+
+}  // namespace cubeplan::matmul_v3

@@ -1,0 +1,125 @@
+#include "planner/describe.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "executor/schedule/schedule.h"
+#include "planner/bound.h"
+
+namespace cubeplan {
+namespace {
+
+// The violations that are illegal, or those that are not, as one line.
+std::string MessageOf(absl::Span<const Violation> violations, bool illegal) {
+  std::string message;
+  for (const Violation& violation : violations) {
+    if ((violation.severity == Violation::Severity::kIllegal) != illegal) {
+      continue;
+    }
+    absl::StrAppend(&message, message.empty() ? "" : ". ", violation.rule, ": ",
+                    violation.detail);
+  }
+  return message;
+}
+
+// `known` may be null, or one of the variants, which is then not emulated
+// again.
+std::optional<TimedTiling> Fastest(const BoundQuery& query,
+                                   const Baseline& baseline,
+                                   const TimedTiling* known) {
+  std::optional<TimedTiling> best;
+  for (const Tiling& variant : baseline.variants) {
+    if (!IsLegal(query.kernel->Check(query.workload, variant))) continue;
+    TimedTiling timed = known != nullptr && known->tiling == variant
+                            ? *known
+                            : EmulateTiling(query, variant);
+    if (!best || timed.timing.task_us < best->timing.task_us) {
+      best = std::move(timed);
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+TimedTiling EmulateTiling(const BoundQuery& query, const Tiling& tiling) {
+  const Schedule schedule = query.kernel->BuildSchedule(query.workload, tiling);
+  return {
+      .tiling = tiling,
+      .timing = Emulate(query.workload.machine, schedule,
+                        query.kernel->ScalarCostsOf(query.workload, tiling)),
+      .workspace_bytes = WorkspaceBytes(schedule)};
+}
+
+std::optional<TimedTiling> FastestVariant(const BoundQuery& query,
+                                          const Baseline& baseline) {
+  return Fastest(query, baseline, nullptr);
+}
+
+Plan DescribeTimed(const BoundQuery& query, TimedTiling timed) {
+  const Kernel& kernel = *query.kernel;
+  const Workload& workload = query.workload;
+  Evidence evidence = kernel.EvidenceFor(workload, timed.tiling);
+  Plan plan = {
+      .message = MessageOf(kernel.Check(workload, timed.tiling), false),
+      .predicted_us = timed.timing.task_us,
+      .pipe_us = timed.timing.pipe_us,
+      .time_kind = timed.time_kind,
+      .bound_us = BoundUs(workload),
+      .bottleneck = timed.timing.bottleneck,
+      .confidence = evidence.confidence,
+      .confidence_reason = std::move(evidence.reason),
+      .expected_error = evidence.time_error,
+      .buffers = kernel.Buffers(workload, timed.tiling),
+      .workspace_bytes = timed.workspace_bytes,
+      .deployable = kernel.Deployable(workload, timed.tiling)};
+  plan.tiling = std::move(timed.tiling);
+  return plan;
+}
+
+Plan DescribeIllegal(absl::Span<const Violation> violations,
+                     std::optional<Tiling> tiling) {
+  Plan plan = {.status = PlanStatus::kIllegal,
+               .message = MessageOf(violations, true),
+               .tiling = std::move(tiling)};
+  for (const Violation& violation : violations) {
+    if (violation.severity == Violation::Severity::kIllegal &&
+        std::ranges::count(plan.broken_rules, violation.rule) == 0) {
+      plan.broken_rules.push_back(violation.rule);
+    }
+  }
+  return plan;
+}
+
+Plan Describe(const BoundQuery& query, const Tiling& tiling) {
+  const std::vector<Violation> violations =
+      query.kernel->Check(query.workload, tiling);
+  if (!IsLegal(violations)) return DescribeIllegal(violations, tiling);
+  TimedTiling timed = EmulateTiling(query, tiling);
+  const Baseline baseline = query.kernel->VendorBaseline(query.workload);
+  const std::optional<TimedTiling> vendors = Fastest(query, baseline, &timed);
+  Plan plan = DescribeTimed(query, std::move(timed));
+  if (vendors) {
+    plan.baseline = {.tiling = vendors->tiling,
+                     .predicted_us = vendors->timing.task_us};
+    plan.baseline_approximate = baseline.approximate;
+  }
+  return plan;
+}
+
+Tiling TilingOfRow(const BoundQuery& query) {
+  if (!IsBlank(query.cells)) {
+    return query.kernel->Complete(query.workload, query.cells);
+  }
+  Baseline baseline = query.kernel->VendorBaseline(query.workload);
+  if (baseline.variants.size() > 1) {
+    if (std::optional<TimedTiling> best = FastestVariant(query, baseline)) {
+      return std::move(best->tiling);
+    }
+  }
+  return std::move(baseline.variants.front());
+}
+
+}  // namespace cubeplan
