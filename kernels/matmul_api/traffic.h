@@ -4,8 +4,12 @@
 #include "domain/tiling.h"
 #include "executor/schedule/traffic.h"
 #include "kernels/kernel.h"
+#include "kernels/matmul_library/call_spec.h"
 
 namespace cubeplan::matmul_api {
+
+// How a legal tiling tiles each call of the library.
+matmul_library::CallSpec CallSpecOf(const Tiling& tiling);
 
 // How the phase in which the cubes multiply reuses global memory, for a legal
 // tiling. It is a closed form that allocates nothing, for quick estimates too.

@@ -36,6 +36,9 @@ struct Repacking {
 
 Repacking RepackingOf(const Problem& problem);
 
+// The split-K workspaces pad their rows to this many fp32 values.
+inline constexpr int64_t kWorkspaceRowUnit = 64;
+
 }  // namespace matmul_v3
 
 template <>

@@ -1,0 +1,137 @@
+#ifndef CUBEPLAN_KERNELS_MATMUL_LIBRARY_CALL_SPEC_H_
+#define CUBEPLAN_KERNELS_MATMUL_LIBRARY_CALL_SPEC_H_
+
+// How one call of the Matmul library is tiled, and how often that makes it read
+// its operands. Plain arithmetic: the quick estimates use it too.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "domain/arith.h"
+#include "domain/tiling.h"
+#include "kernels/matmul_library/footprint.h"
+#include "kernels/matmul_library/geometry.h"
+
+namespace cubeplan::matmul_library {
+
+// The library treats its operands alike. Beside K each has an outer axis: M for
+// A, and N for B.
+using Side = size_t;
+inline constexpr Side kSideA = 0;
+inline constexpr Side kSideB = 1;
+constexpr Side Other(Side side) { return 1 - side; }
+
+template <typename T>
+using PerSide = std::array<T, 2>;
+
+struct Extent {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+
+  int64_t outer(Side side) const { return side == kSideA ? m : n; }
+  int64_t& outer(Side side) { return side == kSideA ? m : n; }
+};
+
+// Lengths are in elements.
+struct OperandSpec {
+  int64_t base = 0;      // A block's outer extent.
+  int64_t group = 0;     // That of a group of blocks, and of an MDL packet.
+  int64_t packet_k = 0;  // The K extent of one copy.
+  int64_t slots = 1;     // MDL's packets in L1, or Norm's ring; that may be 0.
+  int64_t cache_blocks = 0;  // Norm only.
+  // The data packets that an MX scale packet covers.
+  int64_t scale_factor = 1;
+  int64_t scale_factor_k = 1;
+  // The next K-resident packet is copied while this one is in use.
+  bool preload = false;
+  // The packet is the whole operand, and is copied once for all calls.
+  bool pinned = false;
+};
+
+struct CallSpec {
+  bool norm = false;  // The Norm template; otherwise MDL.
+  PerSide<OperandSpec> operands;
+  int64_t base_k = 0;
+  // The operand whose groups make the outermost loop; the other sweeps past it.
+  Side held = kSideB;
+  int32_t l0_slots = 1;
+  int32_t l0c_slots = 1;  // The unit flag makes it 1.
+  bool unit_flag = false;
+  bool k_shift = false;
+  // The next K packets are copied before the steps of the current ones.
+  bool prefetch = false;
+};
+
+inline CallSpec MdlSpecOf(const Tiling& t) {
+  const auto operand = [&](int64_t base, int64_t step, int64_t step_k,
+                           int64_t depth, int64_t factor, int64_t factor_k,
+                           bool preload) {
+    return OperandSpec{.base = base,
+                       .group = base * step,
+                       .packet_k = t.base_k * step_k,
+                       .slots = PacketSlots(depth, step * step_k),
+                       .scale_factor = std::max<int64_t>(factor, 1),
+                       .scale_factor_k = std::max<int64_t>(factor_k, 1),
+                       .preload = preload};
+  };
+  return {.operands = {operand(t.base_m, t.step_m, t.step_ka, t.depth_a1,
+                               t.mx_factor_m, t.mx_factor_ka, t.preload == 1),
+                       operand(t.base_n, t.step_n, t.step_kb, t.depth_b1,
+                               t.mx_factor_n, t.mx_factor_kb, t.preload == 2)},
+          .base_k = t.base_k,
+          .held = t.iterate_order == 1 ? kSideA : kSideB,
+          .l0_slots = static_cast<int32_t>(L0Slots(t)),
+          .l0c_slots = t.db_l0c == 2 ? 2 : 1,
+          .unit_flag = t.unit_flag == 1,
+          .k_shift = t.k_shift == 1};
+}
+
+inline CallSpec NormSpecOf(const Tiling& t) {
+  const int64_t k_blocks = CeilDiv(t.single_k, t.base_k);
+  const auto operand = [&](int64_t base, int64_t step, int64_t depth) {
+    const bool streams =
+        depth < k_blocks * step || (depth == 2 && k_blocks == 1);
+    const int64_t ring = streams ? std::min<int64_t>(depth, 2) : 0;
+    return OperandSpec{.base = base,
+                       .group = base * step,
+                       .packet_k = t.base_k,
+                       .slots = ring,
+                       .cache_blocks = depth - ring};
+  };
+  CallSpec spec = MdlSpecOf(t);
+  spec.norm = true;
+  spec.k_shift = false;
+  spec.operands = {operand(t.base_m, t.step_m, t.depth_a1),
+                   operand(t.base_n, t.step_n, t.depth_b1)};
+  return spec;
+}
+
+// How many times a call reads its slice of one operand from global memory.
+inline double ReadsOf(const CallSpec& spec, const Extent& call, Side side) {
+  const OperandSpec& own = spec.operands[side];
+  const OperandSpec& other = spec.operands[Other(side)];
+  const int64_t outer = call.outer(side);
+  const int64_t across = call.outer(Other(side));
+  const bool held = side == spec.held;
+
+  // The share of the slice that stays in L1 from one tile to the next.
+  double kept = own.packet_k >= call.k ? 1 : 0;
+  if (spec.norm) {
+    const int64_t rows =
+        held ? CeilDiv(std::min(outer, own.group), own.base) : 1;
+    kept = std::min(1.0, static_cast<double>(own.cache_blocks) /
+                             (rows * CeilDiv(call.k, spec.base_k)));
+  }
+  const double streamed_reads = CeilDiv(across, other.base);
+  if (kept == 0) return streamed_reads;
+  const bool stays = held || outer <= (spec.norm ? own.base : own.group);
+  const double kept_reads = stays ? 1 : CeilDiv(across, other.group);
+  return kept * kept_reads + (1 - kept) * streamed_reads;
+}
+
+}  // namespace cubeplan::matmul_library
+
+#endif  // CUBEPLAN_KERNELS_MATMUL_LIBRARY_CALL_SPEC_H_
