@@ -14,7 +14,8 @@ namespace cubeplan::formats {
 struct OutputFile {
   std::string name;  // Its proper name inside a folder.
   std::string contents;
-  // Text to keep beside it, under its name with ".txt" added. May be empty.
+  // Text to keep beside it, under its name with ".txt" added, or on standard
+  // error where the file goes to a stream. May be empty.
   std::string companion;
 };
 

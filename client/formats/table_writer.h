@@ -38,6 +38,7 @@ class TableWriter {
   std::ostream& out_;
   TableFormat format_;
   std::vector<std::string> columns_;
+  std::vector<std::string> json_keys_;
   bool started_ = false;
 };
 

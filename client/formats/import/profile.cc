@@ -1,0 +1,418 @@
+// The profiler's kernel_details.csv and op_summary.csv. Memory follows the
+// number of distinct problems, not of rows.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "client/formats/columns.h"
+#include "client/formats/import/importers.h"
+#include "client/formats/import/profiled_matmul.h"
+#include "client/formats/plan_table.h"
+#include "client/formats/text/cells.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::formats {
+namespace {
+
+constexpr size_t kMaxProblems = 200'000;
+constexpr size_t kMaxSkipReasons = 30;
+constexpr absl::string_view kNoShapes = "no shapes were recorded";
+
+using Position = std::optional<size_t>;
+
+// Where the cells are, under the headings of any vintage.
+struct Layout {
+  explicit Layout(const CsvHeader& header)
+      : name(header.Find({"name", "op_name"})),
+        type(header.Find({"op_type", "type"})),
+        core(header.Find({"accelerator_core", "task_type"})),
+        duration(header.Find({"task_duration_us", "duration_us"})),
+        blocks(header.Find({"block_dim", "block_num"})),
+        hf32(header.Find({"hf32_eligible"})),
+        input_shapes(header.Find({"input_shapes"})),
+        input_types(header.Find({"input_data_types"})),
+        input_formats(header.Find({"input_formats"})),
+        output_shapes(header.Find({"output_shapes"})),
+        output_types(header.Find({"output_data_types"})),
+        output_formats(header.Find({"output_formats"})),
+        core_time(header.Find({"aicore_time_us"})),
+        cycles(header.Find({"aic_total_cycles", "total_cycles"})),
+        is_first_generation(header.Find({"mac_time_us"}).has_value()),
+        width(header.keys.size()) {
+    for (const PipeColumn& column : kPipeColumns) {
+      pipes.push_back(header.Find({absl::StrCat(
+          "aic_", absl::StripSuffix(column.measured, "us"), "time_us")}));
+    }
+    while (header.keys[width - 1].empty()) --width;
+  }
+
+  Position name, type, core, duration, blocks, hf32;
+  Position input_shapes, input_types, input_formats;
+  Position output_shapes, output_types, output_formats;
+  Position core_time, cycles;
+  std::vector<Position> pipes;  // In the order of kPipeColumns.
+  // Its cube and vector units share a core, so its pipes have no prefix.
+  bool is_first_generation;
+  size_t width;
+};
+
+struct Tally {
+  int64_t rows = 0;
+  double total_us = 0;
+  int64_t first_line = 0;
+
+  void Add(int64_t line, double us) {
+    if (rows++ == 0) first_line = line;
+    total_us += us;
+  }
+};
+
+// All the launches of one problem.
+struct Launches {
+  ProfiledMatmul matmul;
+  std::string op_type;  // Of the first.
+  bool reads_bank = false;
+  Tally tally;
+  int64_t timed_rows = 0;
+  double core_us = 0;
+  PerPipe pipe_us;
+};
+
+auto KeyOf(const Problem& p, bool reads_bank) {
+  return std::tuple(p.m, p.n, p.k, p.batch, p.groups, p.a_dtype, p.b_dtype,
+                    p.c_dtype, p.trans_a, p.trans_b, p.a_format, p.b_format,
+                    p.bias, BiasTypeOf(p), p.quant, reads_bank);
+}
+
+bool Mentions(absl::string_view text,
+              std::initializer_list<absl::string_view> lower_case_words) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  return std::ranges::any_of(lower_case_words, [&](absl::string_view word) {
+    return absl::StrContains(lower, word);
+  });
+}
+
+// 0 for N/A.
+double Number(const CsvRecord& record, Position at) {
+  const absl::string_view text = record.Cell(at);
+  if (const absl::StatusOr<double> plain = ParseTime(text); plain.ok()) {
+    return *plain;
+  }
+  // The profiler writes no thousands separators: a lone comma is a decimal one.
+  const auto local = PlainNumber(text, CellType::kReal, ';');
+  return ParseTime(local.value_or("")).value_or(0);
+}
+
+std::string RowNotes(const Launches& launches) {
+  const ProfiledMatmul& matmul = launches.matmul;
+  std::vector<absl::string_view> notes;
+  if (!launches.reads_bank) notes.push_back(kNeedsOwnKernel);
+  if (matmul.trans_a_guessed) notes.emplace_back("trans_a is guessed");
+  if (matmul.trans_b_guessed) notes.emplace_back("trans_b is guessed");
+  if (matmul.problem.groups > 1) notes.emplace_back("m is only a capacity");
+  if (matmul.scaling_left_out) {
+    notes.emplace_back(
+        "planned to int32: the vector cores' scaling is left out");
+  }
+  if (matmul.fused_input_left_out) {
+    notes.emplace_back("a fused input is left out");
+  }
+  return absl::StrJoin(notes, "; ");
+}
+
+class Profile {
+ public:
+  Profile(const CsvHeader& header, std::optional<Chip> chip)
+      : layout_(header), chip_(std::move(chip)) {}
+
+  void Add(const CsvRecord& record);
+  size_t problem_count() const { return problems_.size(); }
+  absl::StatusOr<Imported> Finish(const Source& source) &&;
+
+ private:
+  void Skip(std::string reason, const CsvRecord& record, double us);
+  void AddMatmul(const CsvRecord& record, ProfiledMatmul matmul, double us);
+  absl::Status CheckShapes(const Source& source) const;
+  std::string ChipHint() const;
+  std::vector<std::string> Notes() const;
+
+  Layout layout_;
+  std::optional<Chip> chip_;
+  std::vector<Launches> problems_;
+  absl::flat_hash_map<decltype(KeyOf({}, false)), size_t> index_;
+  Tally all_, matmuls_, guessed_, without_shapes_;
+  std::map<std::string, Tally> skipped_;
+  int64_t most_blocks_ = 0;
+  double cycles_ = 0;
+  double block_us_ = 0;  // The time in which those cycles were counted.
+};
+
+void Profile::Skip(std::string reason, const CsvRecord& record, double us) {
+  if (skipped_.size() >= kMaxSkipReasons && !skipped_.contains(reason)) {
+    reason = "other reasons";
+  }
+  skipped_[reason].Add(record.line, us);
+}
+
+void Profile::Add(const CsvRecord& record) {
+  if (record.open_quote || record.cells.size() < layout_.width) {
+    Skip("fewer cells than the header has columns", record, 0);
+    return;
+  }
+  const double us = Number(record, layout_.duration);
+  all_.Add(record.line, us);
+  const absl::string_view type = record.Cell(layout_.type);
+  const std::optional<MatmulOperator> op = MatmulOperatorOf(type);
+  if (!op.has_value()) {
+    if (MeansBlank(type) && Mentions(record.Cell(layout_.name), {"matmul"})) {
+      without_shapes_.Add(record.line, us);
+    } else if (Mentions(type, {"matmul", "gemm", "attention", "mlaprolog",
+                               "conv2d", "conv3d", "ffn"})) {
+      Skip(absl::StrCat(Quoted(type), " is more than a matmul"), record, us);
+    }
+    return;
+  }
+  if (MeansBlank(record.Cell(layout_.input_shapes))) {
+    without_shapes_.Add(record.line, us);
+    return;
+  }
+  absl::StatusOr<ProfiledMatmul> matmul = ReadProfiledMatmul(
+      *op,
+      {record.Cell(layout_.input_shapes), record.Cell(layout_.input_types),
+       record.Cell(layout_.input_formats)},
+      {record.Cell(layout_.output_shapes), record.Cell(layout_.output_types),
+       record.Cell(layout_.output_formats)});
+  if (Mentions(record.Cell(layout_.core), {"cpu", "vector", "aiv"})) {
+    matmul = absl::InvalidArgumentError("it did not run on the cube");
+  }
+  if (matmul.ok()) {
+    AddMatmul(record, *matmul, us);
+  } else {
+    Skip(absl::StrCat(type, ": ", matmul.status().message()), record, us);
+  }
+}
+
+void Profile::AddMatmul(const CsvRecord& record, ProfiledMatmul matmul,
+                        double us) {
+  Problem& problem = matmul.problem;
+  if (problem.a_dtype == DataType::kFp32 &&
+      ParseFlag(record.Cell(layout_.hf32)).value_or(false)) {
+    problem.a_dtype = problem.b_dtype = DataType::kHf32;
+  }
+  const absl::string_view type = record.Cell(layout_.type);
+  // On the 950, MatMulV3 consults no bank.
+  const bool reads_bank = absl::EqualsIgnoreCase(type, "MatMulV3") &&
+                          (!chip_.has_value() || chip_->arch == Arch::k2201);
+  const auto [at, is_new] =
+      index_.try_emplace(KeyOf(problem, reads_bank), problems_.size());
+  if (is_new) problems_.push_back({matmul, std::string(type), reads_bank});
+  Launches& launches = problems_[at->second];
+  launches.matmul.scaling_left_out |= matmul.scaling_left_out;
+  launches.matmul.fused_input_left_out |= matmul.fused_input_left_out;
+  launches.tally.Add(record.line, us);
+  matmuls_.Add(record.line, us);
+  if (matmul.trans_a_guessed || matmul.trans_b_guessed) {
+    guessed_.Add(record.line, us);
+  }
+  if (us == 0) return;
+
+  ++launches.timed_rows;
+  const double core_us = Number(record, layout_.core_time);
+  launches.core_us += core_us;
+  for (size_t i = 0; i < layout_.pipes.size(); ++i) {
+    launches.pipe_us[kPipeColumns[i].pipe] += Number(record, layout_.pipes[i]);
+  }
+  const int64_t blocks = ParseInteger(record.Cell(layout_.blocks)).value_or(0);
+  most_blocks_ = std::max(most_blocks_, blocks);
+  cycles_ += Number(record, layout_.cycles);
+  block_us_ += core_us * static_cast<double>(blocks);
+}
+
+absl::Status Profile::CheckShapes(const Source& source) const {
+  if (layout_.input_shapes.has_value() &&
+      (matmuls_.rows > 0 || without_shapes_.rows == 0)) {
+    return absl::OkStatus();
+  }
+  return source.Error(absl::StrFormat(
+      "the profile has %s (%s us) but no shapes; record it again at a higher "
+      "profiling level: in torch_npu.profiler, with profiler_level=Level1 and "
+      "record_shapes=True, or with msprof --task-time=l1",
+      Counted(without_shapes_.rows, "matmul"),
+      TimeText(without_shapes_.total_us)));
+}
+
+// What the counters say of the chip; empty if nothing, or nothing against ours.
+std::string Profile::ChipHint() const {
+  if (cycles_ <= 0 || block_us_ <= 0) return "";
+  const double clock_mhz = std::round(cycles_ / block_us_ / 50) * 50;
+  if (chip_.has_value() && most_blocks_ <= chip_->cube_cores &&
+      clock_mhz == static_cast<double>(chip_->clock_mhz)) {
+    return "";
+  }
+  return absl::StrFormat("its matmuls ran on up to %d cores at %.0f MHz",
+                         most_blocks_, clock_mhz);
+}
+
+std::vector<std::string> Profile::Notes() const {
+  std::vector<std::string> notes = {
+      problems_.empty()
+          ? absl::StrCat("the profile has no matmul to plan among its ",
+                         Counted(all_.rows, "row"))
+          : absl::StrFormat(
+                "%s of %s merge into %s, with %s of the profile's %s us",
+                Counted(matmuls_.rows, "matmul"), Counted(all_.rows, "row"),
+                Counted(std::ssize(problems_), "problem"),
+                TimeText(matmuls_.total_us), TimeText(all_.total_us))};
+  std::map<std::string, Tally> skipped = skipped_;
+  if (without_shapes_.rows > 0) skipped.emplace(kNoShapes, without_shapes_);
+  for (const auto& [reason, tally] : skipped) {
+    notes.push_back(absl::StrFormat(
+        "skipped %s (%s us, first on line %d): %s", Counted(tally.rows, "row"),
+        TimeText(tally.total_us), tally.first_line, reason));
+  }
+  const auto note_problems = [&](auto applies, absl::string_view what) {
+    const int64_t count = std::ranges::count_if(problems_, applies);
+    if (count > 0)
+      notes.push_back(absl::StrCat(Counted(count, "problem"), what));
+  };
+  if (guessed_.rows > 0) {
+    notes.push_back(absl::StrCat(
+        "transposes are guessed for ", Counted(guessed_.rows, "row"),
+        " with a square operand, and may hide two problems in one; see the "
+        "notes column"));
+  }
+  note_problems([](const Launches& l) { return !l.reads_bank; },
+                " ran on operators that read no MatMulV3 bank: such a plan "
+                "needs your own kernel");
+  note_problems([](const Launches& l) { return l.matmul.problem.groups > 1; },
+                " with groups: the profile omits the rows per group, so m is "
+                "only a capacity; if experts were idle, pass --active-groups");
+  note_problems([](const Launches& l) { return l.matmul.scaling_left_out; },
+                " planned to int32: the vector cores' scaling is left out");
+  if (layout_.is_first_generation) {
+    notes.emplace_back(
+        "the profile is from a chip older than Atlas A2, which is not "
+        "supported: its shapes carry over, its times do not");
+  } else if (const std::string hint = ChipHint(); !hint.empty()) {
+    notes.push_back(absl::StrFormat(
+        "the profile may be from another chip: %s, and %s has %d at %d MHz",
+        hint, chip_->name, chip_->cube_cores, chip_->clock_mhz));
+  }
+  return notes;
+}
+
+// The time is of the vendor's operator, and so of the row's own blank tiling
+// only where that operator is the row's kernel.
+void SetTimes(const Launches& launches, Row& row) {
+  if (launches.timed_rows == 0) return;
+  const auto mean = [&](double us) {
+    return us / static_cast<double>(launches.timed_rows);
+  };
+  row.Set("default_us", TimeText(mean(launches.tally.total_us)));
+  if (!launches.reads_bank) return;
+  PerPipe pipe_us = launches.pipe_us;
+  for (double& us : pipe_us.values) us = mean(us);
+  SetMeasured(mean(launches.tally.total_us), pipe_us, row);
+  if (launches.core_us > 0)
+    row.Set("aicore_us", TimeText(mean(launches.core_us)));
+}
+
+Row RowOf(const Launches& launches, double all_matmuls_us) {
+  const Problem& problem = launches.matmul.problem;
+  Row row;
+  row.Set("id",
+          absl::StrFormat("%s_%dx%dx%d_%c%c", launches.op_type, problem.m,
+                          problem.n, problem.k, problem.trans_a ? 'T' : 'N',
+                          problem.trans_b ? 'T' : 'N'));
+  row.Set("op_type", launches.op_type);
+  row.Set("count", launches.tally.rows);
+  row.Set("total_us", TimeText(launches.tally.total_us));
+  if (all_matmuls_us > 0) {
+    row.Set("time_share", TimeText(launches.tally.total_us / all_matmuls_us));
+  }
+  row.Set(kNotesColumn, RowNotes(launches));
+  if (launches.reads_bank) row.Set("kernel", "matmul_v3");
+  SetProblem(problem, row);
+  if (problem.quant != Quant::kNone) row.Set("quant", NameOf(problem.quant));
+  SetTimes(launches, row);
+  return row;
+}
+
+absl::StatusOr<Imported> Profile::Finish(const Source& source) && {
+  CUBEPLAN_RETURN_IF_ERROR(CheckShapes(source));
+  if (!chip_.has_value()) {
+    const std::string hint = ChipHint();
+    return source.Error(
+        absl::StrCat("a profile names no chip; pass --chip or --chip-file",
+                     hint.empty() ? "" : ": ", hint));
+  }
+  Imported table{.kind = InputKind::kProfile,
+                 .columns = {"id", "op_type", "count", "total_us", "time_share",
+                             std::string(kNotesColumn)},
+                 .notes = Notes()};
+  std::ranges::sort(problems_, {}, [](const Launches& launches) {
+    return std::pair(-launches.tally.total_us, launches.tally.first_line);
+  });
+  table.next =
+      RowsOf(std::move(problems_),
+             [&source, us = matmuls_.total_us](const Launches& launches) {
+               Row row = RowOf(launches, us);
+               row.set_origin(source.Origin(launches.tally.first_line));
+               return row;
+             });
+  return table;
+}
+
+}  // namespace
+
+bool IsProfileHeading(absl::string_view key) {
+  constexpr absl::string_view kKeys[] = {
+      "name",      "op_name",          "type",         "op_type",
+      "task_type", "accelerator_core", "input_shapes", "task_duration_us"};
+  return std::ranges::count(kKeys, key) > 0;
+}
+
+bool IsProfile(const CsvHeader& header) {
+  return !header.Find({"k"}) &&
+         header.Find({"input_shapes", "accelerator_core", "task_type"});
+}
+
+absl::StatusOr<Imported> ImportProfile(Source& source, CsvHeader header,
+                                       const InputOptions& options) {
+  if (header.Find({"input_shapes"})) {
+    for (const char* key :
+         {"input_data_types", "input_formats", "output_shapes",
+          "output_data_types", "output_formats"}) {
+      if (header.Find({key})) continue;
+      return source.Error(absl::StrCat("the profile has no column ", key,
+                                       "; give it as the profiler wrote it"));
+    }
+  }
+  std::optional<Chip> chip;
+  if (options.defaults.Has("chip")) {
+    CUBEPLAN_ASSIGN_OR_RETURN(chip, ChipOf(options.defaults, options.own_chip));
+  }
+  Profile profile(header, std::move(chip));
+  CsvReader reader(source, std::move(header));
+  for (CsvRecord record; reader.Next(record);) {
+    profile.Add(record);
+    if (profile.problem_count() > kMaxProblems) {
+      return source.Error(absl::StrCat("the profile is past the limit of ",
+                                       kMaxProblems,
+                                       " distinct problems; split it"));
+    }
+  }
+  CUBEPLAN_RETURN_IF_ERROR(source.status());
+  return std::move(profile).Finish(source);
+}
+
+}  // namespace cubeplan::formats

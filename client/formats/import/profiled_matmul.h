@@ -1,0 +1,52 @@
+#ifndef CUBEPLAN_CLIENT_FORMATS_IMPORT_PROFILED_MATMUL_H_
+#define CUBEPLAN_CLIENT_FORMATS_IMPORT_PROFILED_MATMUL_H_
+
+// From the tensors that the profiler recorded of an operator to its problem.
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "domain/problem.h"
+
+namespace cubeplan::formats {
+
+// The operators that differ in what their inputs and output mean.
+enum class MatmulOperator : uint8_t {
+  kPlain,
+  kQuantised,
+  kGrouped,
+  kTransposedBatch
+};
+
+// Nothing for an operator type that is no matmul, or more than one.
+std::optional<MatmulOperator> MatmulOperatorOf(absl::string_view type);
+
+// The cells of a row that list its inputs, or its outputs.
+struct TensorCells {
+  absl::string_view shapes;
+  absl::string_view types;
+  absl::string_view formats;
+};
+
+struct ProfiledMatmul {
+  Problem problem;
+  // The shapes fit either layout of the operand.
+  bool trans_a_guessed = false;
+  bool trans_b_guessed = false;
+  // The vector cores scale the cube's int32 result; the problem ends before.
+  bool scaling_left_out = false;
+  // An input is neither an operand nor a bias.
+  bool fused_input_left_out = false;
+};
+
+// The error's message is a reason for skipping, and holds no sizes, so that
+// rows can be counted by it.
+absl::StatusOr<ProfiledMatmul> ReadProfiledMatmul(MatmulOperator op,
+                                                  const TensorCells& inputs,
+                                                  const TensorCells& outputs);
+
+}  // namespace cubeplan::formats
+
+#endif  // CUBEPLAN_CLIENT_FORMATS_IMPORT_PROFILED_MATMUL_H_

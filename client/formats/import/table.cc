@@ -1,0 +1,222 @@
+// The plan table itself, as CSV or as the JSON that TableWriter writes.
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "client/formats/import/importers.h"
+#include "client/formats/text/cells.h"
+#include "client/formats/text/json.h"
+#include "domain/status_macros.h"
+#include "domain/tiling.h"
+
+namespace cubeplan::formats {
+namespace {
+
+constexpr size_t kMaxColumns = 1000;
+
+bool IsTransferTable(const CsvHeader& header) {
+  return header.Find({"pattern"}) && header.Find({"row_bytes"}) &&
+         !header.Find({"k"});
+}
+
+// A known column goes by its own name; the user's keep their spelling.
+std::string ColumnName(absl::string_view heading) {
+  std::string key = HeadingKey(heading);
+  return FindColumn(key) != nullptr ? key : std::string(Unguarded(heading));
+}
+
+// The known column that `name` resembles, such as base_m for baseM.
+absl::string_view NearMiss(absl::string_view name) {
+  const auto squeezed = [](absl::string_view text) {
+    return absl::StrReplaceAll(HeadingKey(text), {{"_", ""}});
+  };
+  const std::string letters = squeezed(name);
+  for (const Column& column : KnownColumns()) {
+    if (letters == squeezed(column.name)) return column.name;
+  }
+  for (const TilingField& field : kTilingFields) {
+    if (letters == squeezed(field.vendor_name)) return field.column;
+  }
+  return {};
+}
+
+// Gives every column a name of its own, so that none is lost on the way out.
+absl::Status NameColumns(std::vector<std::string> headings,
+                         absl::string_view origin, Imported& table) {
+  const auto refuse = [&](absl::string_view why) {
+    return absl::InvalidArgumentError(absl::StrCat(origin, ": ", why));
+  };
+  while (!headings.empty() && headings.back().empty()) headings.pop_back();
+  if (headings.size() > kMaxColumns) {
+    return refuse(absl::StrCat("the table is past the limit of ", kMaxColumns,
+                               " columns"));
+  }
+  absl::flat_hash_set<std::string> taken;
+  for (const std::string& heading : headings) {
+    std::string name = ColumnName(heading);
+    if (FindColumn(name) != nullptr && taken.contains(name)) {
+      return refuse(absl::StrCat("two columns are named ", name, "; drop one"));
+    }
+    while (name.empty() || taken.contains(name)) {
+      name =
+          absl::StrCat(name.empty() ? "column" : name, "_", taken.size() + 1);
+    }
+    if (FindColumn(name) == nullptr && !NearMiss(name).empty()) {
+      table.notes.push_back(absl::StrCat("column ", Quoted(name),
+                                         " is passed through unread; name it ",
+                                         NearMiss(name), " to have it read"));
+    }
+    taken.insert(name);
+    table.columns.push_back(std::move(name));
+  }
+  return absl::OkStatus();
+}
+
+// Free text is kept as it is; other known cells lose their local spelling.
+void SetCell(absl::string_view name, absl::string_view text, char separator,
+             Row& row) {
+  const Column* column = FindColumn(name);
+  if (column == nullptr || name == "id" || name == "message") {
+    row.Set(name, text);
+    return;
+  }
+  text = Trimmed(text);
+  if (MeansBlank(text)) return;
+  row.Set(name, text);
+  if (column->type == CellType::kText) return;
+  const absl::StatusOr<std::string> number =
+      PlainNumber(text, column->type, separator);
+  if (number.ok()) {
+    row.Set(name, *number);
+  } else if (row.fault().ok()) {
+    row.set_fault(row.Error(name, number.status().message()));
+  }
+}
+
+Row CsvRow(const CsvReader& reader, const CsvRecord& record,
+           const std::vector<std::string>& columns) {
+  Row row;
+  row.set_origin(reader.source().Origin(record.line));
+  for (size_t i = 0; i < record.cells.size(); ++i) {
+    if (record.Cell(i).empty()) continue;
+    if (i >= columns.size()) {
+      row.set_fault(row.Error(
+          absl::StrCat(i + 1),
+          absl::StrCat(Quoted(record.cells[i]),
+                       " has no heading; put quotes around a cell that holds "
+                       "the separator")));
+      break;
+    }
+    SetCell(columns[i], Unguarded(record.cells[i]), reader.header().separator,
+            row);
+  }
+  if (record.open_quote) {
+    const size_t at = record.cells.size();
+    row.set_fault(row.Error(at < columns.size() ? columns[at] : "",
+                            "a quote opens here and is never closed"));
+  }
+  return row;
+}
+
+// Streams the objects of a JSON array.
+class JsonRows {
+ public:
+  explicit JsonRows(Source& source) : source_(source) { Take('['); }
+
+  absl::StatusOr<std::optional<JsonCells>> Next() {
+    if (ended_) return std::nullopt;
+    if (Take(']')) {
+      ended_ = true;
+      if (Peek() == Source::traits_type::eof()) return std::nullopt;
+      return source_.Error("more follows the JSON array; give one array");
+    }
+    const bool separated = ++number_ == 1 || Take(',');
+    absl::StatusOr<JsonCells> cells = absl::InvalidArgumentError(
+        "malformed JSON: the array should go on with an object, or end");
+    if (separated && Peek() == '{') cells = ReadJsonObject(source_);
+    CUBEPLAN_RETURN_IF_ERROR(source_.status());
+    if (cells.ok()) return *std::move(cells);
+    return absl::InvalidArgumentError(
+        absl::StrCat(origin(), ": ", cells.status().message()));
+  }
+
+  std::string origin() const {
+    return absl::StrCat(source_.name(), ", object ", number_);
+  }
+
+ private:
+  int Peek() {
+    while (absl::ascii_isspace(source_.sgetc())) source_.sbumpc();
+    return source_.sgetc();
+  }
+  bool Take(char wanted) { return Peek() == wanted && source_.sbumpc() != 0; }
+
+  Source& source_;
+  int64_t number_ = 0;
+  bool ended_ = false;
+};
+
+Row JsonRow(const JsonCells& cells, std::string origin) {
+  Row row;
+  row.set_origin(std::move(origin));
+  if (cells.size() > kMaxColumns) {
+    row.set_fault(row.Error("", absl::StrCat("the row is past the limit of ",
+                                             kMaxColumns, " cells")));
+    return row;
+  }
+  for (const auto& [key, text] : cells)
+    SetCell(ColumnName(key), text, ',', row);
+  return row;
+}
+
+}  // namespace
+
+absl::StatusOr<Imported> ImportCsvTable(Source& source, CsvHeader header) {
+  const bool is_transfers = IsTransferTable(header);
+  Imported table{.kind = is_transfers ? InputKind::kTransferTimings
+                                      : InputKind::kPlanTable};
+  CUBEPLAN_RETURN_IF_ERROR(
+      NameColumns(is_transfers ? header.keys : header.headings,
+                  source.Origin(header.line), table));
+  if (header.line > 1) {
+    table.notes.push_back(absl::StrCat(
+        "skipped ", Counted(header.line - 1, "line"), " above the header"));
+  }
+  table.next = [reader = std::make_shared<CsvReader>(source, std::move(header)),
+                columns = table.columns,
+                record = CsvRecord()]() mutable -> NextRow {
+    if (reader->Next(record)) return CsvRow(*reader, record, columns);
+    CUBEPLAN_RETURN_IF_ERROR(reader->source().status());
+    return std::nullopt;
+  };
+  return table;
+}
+
+absl::StatusOr<Imported> ImportJsonTable(Source& source) {
+  const auto rows = std::make_shared<JsonRows>(source);
+  CUBEPLAN_ASSIGN_OR_RETURN(std::optional<JsonCells> first, rows->Next());
+  Imported table;
+  if (first.has_value()) {
+    std::vector<std::string> keys;
+    for (const auto& [key, text] : *first) keys.push_back(key);
+    CUBEPLAN_RETURN_IF_ERROR(
+        NameColumns(std::move(keys), rows->origin(), table));
+  } else {
+    table.columns = {"chip", "m", "n", "k", "a_dtype"};
+  }
+  table.next = [rows, cells = std::move(first)]() mutable -> NextRow {
+    if (!cells.has_value()) {
+      CUBEPLAN_ASSIGN_OR_RETURN(cells, rows->Next());
+    }
+    if (!cells.has_value()) return std::nullopt;
+    return JsonRow(*std::exchange(cells, std::nullopt), rows->origin());
+  };
+  return table;
+}
+
+}  // namespace cubeplan::formats

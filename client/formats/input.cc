@@ -1,0 +1,182 @@
+#include "client/formats/input.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <initializer_list>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "client/formats/import/importers.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::formats {
+namespace {
+
+constexpr absl::string_view kTooManyRows =
+    "the table is past the limit of a million rows; split it";
+
+std::optional<CsvHeader> FindHeader(const Source& source) {
+  return FindCsvHeader(source.head(), [](absl::string_view key) {
+    return FindColumn(key) != nullptr || IsProfileHeading(key);
+  });
+}
+
+bool IsJsonArray(absl::string_view text) {
+  if (!absl::StartsWith(text, "[")) return false;
+  text = absl::StripLeadingAsciiWhitespace(text.substr(1));
+  return absl::StartsWith(text, "{") || absl::StartsWith(text, "]");
+}
+
+absl::StatusOr<Imported> Import(Source& source, const InputOptions& options) {
+  if (IsTCubeTiling(source.head())) return ImportTCubeTiling(source, options);
+  CUBEPLAN_RETURN_IF_ERROR(source.CheckText());
+  const absl::string_view text = absl::StripAsciiWhitespace(source.head());
+  if (text.empty()) return source.Error("the file is empty");
+  if (IsJsonArray(text)) return ImportJsonTable(source);
+  if (absl::StartsWith(text, "{")) {
+    return absl::StrContains(text, "\"info_dict\"")
+               ? ImportBank(source, options)
+               : ImportModelConfig(source, options);
+  }
+  if (absl::StrContains(text, "[SoCInfo]")) {
+    return source.Error(
+        "this is a platform file, which holds no problems; pass it as "
+        "--chip-file");
+  }
+  std::optional<CsvHeader> header = FindHeader(source);
+  if (!header.has_value()) {
+    return source.Error(
+        "no line names the columns m, n and k, and the file is no profiler "
+        "export, config.json, tuning bank or TCubeTiling either");
+  }
+  if (IsProfile(*header)) {
+    return ImportProfile(source, *std::move(header), options);
+  }
+  return ImportCsvTable(source, *std::move(header));
+}
+
+absl::Status CheckColumns(const Source& source, const Row& defaults,
+                          Imported& table) {
+  const auto has_any = [&](std::initializer_list<absl::string_view> names) {
+    return std::ranges::any_of(names, [&](absl::string_view name) {
+      return defaults.Has(name) ||
+             std::count(table.columns.begin(), table.columns.end(), name) > 0;
+    });
+  };
+  if (table.kind == InputKind::kPlanTable) {
+    for (const absl::string_view name : {"m", "n", "k"}) {
+      if (has_any({name}) || (name == "m" && has_any({"m_max"}))) continue;
+      return source.Error(absl::StrCat("the table has no column ", name,
+                                       "; add one, or pass --", name));
+    }
+    if (!has_any({"dtype", "a_dtype", "b_dtype"})) {
+      table.notes.emplace_back(
+          "no dtype column and no --dtype: the problems are taken as fp16");
+    }
+  }
+  if (has_any({"chip"})) return absl::OkStatus();
+  return source.Error("the file names no chip; pass --chip or --chip-file");
+}
+
+class ImportedInput final : public Input {
+ public:
+  ImportedInput(std::unique_ptr<Source> source, Imported table, Row defaults)
+      : source_(std::move(source)),
+        table_(std::move(table)),
+        defaults_(std::move(defaults)) {}
+
+  InputKind kind() const override { return table_.kind; }
+  const std::vector<std::string>& columns() const override {
+    return table_.columns;
+  }
+  const std::vector<std::string>& notes() const override {
+    return table_.notes;
+  }
+
+  NextRow Next() override {
+    CUBEPLAN_ASSIGN_OR_RETURN(std::optional<Row> row, table_.next());
+    if (!row.has_value()) return row;
+    if (++rows_ > kMaxFileRows) return source_->Error(kTooManyRows);
+    const bool had_active_groups = row->Has("active_groups");
+    row->FillBlanksFrom(defaults_);
+    // A model's dense layers stand beside its grouped ones.
+    if (!had_active_groups && !row->Has("groups"))
+      row->Set("active_groups", "");
+    return row;
+  }
+
+ private:
+  std::unique_ptr<Source> source_;
+  Imported table_;
+  Row defaults_;
+  int64_t rows_ = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Input>> Open(std::unique_ptr<Source> source,
+                                            InputOptions options) {
+  if (options.own_chip.has_value() && !options.defaults.Has("chip")) {
+    options.defaults.Set("chip", options.own_chip->name);
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(Imported table, Import(*source, options));
+  if (table.kind != InputKind::kModelConfig &&
+      options.model != ModelOptions{}) {
+    return source->Error(
+        "--tp, --ep and --tokens need a model's config.json, and this is none");
+  }
+  CUBEPLAN_RETURN_IF_ERROR(CheckColumns(*source, options.defaults, table));
+  return std::make_unique<ImportedInput>(std::move(source), std::move(table),
+                                         std::move(options.defaults));
+}
+
+// Counts the rows of a large file ahead, so that its refusal does not come
+// after hours of work. A pipe cannot be read twice.
+absl::Status CheckRowCount(const std::string& path) {
+  std::error_code error;
+  const auto bytes = std::filesystem::file_size(path, error);
+  if (path == "-" || error || std::cmp_less(bytes, 2 * kMaxFileRows)) {
+    return absl::OkStatus();
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto source, Source::Open(path));
+  std::optional<CsvHeader> header = FindHeader(*source);
+  if (!header.has_value() ||
+      IsJsonArray(absl::StripAsciiWhitespace(source->head()))) {
+    return absl::OkStatus();
+  }
+  CsvReader reader(*source, *std::move(header));
+  CsvRecord record;
+  for (int64_t rows = 1; reader.Next(record); ++rows) {
+    if (rows > kMaxFileRows) return source->Error(kTooManyRows);
+  }
+  return source->status();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Input>> OpenInput(const std::string& path,
+                                                 const InputOptions& options) {
+  CUBEPLAN_ASSIGN_OR_RETURN(auto source, Source::Open(path));
+  CUBEPLAN_ASSIGN_OR_RETURN(auto input, Open(std::move(source), options));
+  if (input->kind() == InputKind::kPlanTable) {
+    CUBEPLAN_RETURN_IF_ERROR(CheckRowCount(path));
+  }
+  return input;
+}
+
+absl::StatusOr<std::unique_ptr<Input>> OpenInput(std::istream& stream,
+                                                 absl::string_view name,
+                                                 const InputOptions& options) {
+  return Open(std::make_unique<Source>(stream, name), options);
+}
+
+absl::StatusOr<std::vector<Row>> ReadAll(Input& input) {
+  std::vector<Row> rows;
+  while (true) {
+    CUBEPLAN_ASSIGN_OR_RETURN(std::optional<Row> row, input.Next());
+    if (!row.has_value()) return rows;
+    rows.push_back(*std::move(row));
+  }
+}
+
+}  // namespace cubeplan::formats

@@ -1,0 +1,180 @@
+#include "client/formats/settings.h"
+
+#include <ini.h>
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "client/formats/text/cells.h"
+#include "client/formats/text/fields.h"
+#include "client/formats/text/json.h"
+#include "client/formats/text/source.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::formats {
+namespace {
+
+constexpr absl::string_view kCalibrationFormat = "cubeplan-calibration";
+constexpr int64_t kCalibrationVersion = 1;
+constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+
+struct SmallFile {
+  std::string name;
+  std::string text;
+
+  absl::Status Error(absl::string_view what) const {
+    return absl::InvalidArgumentError(absl::StrCat(name, ": ", what));
+  }
+};
+
+absl::StatusOr<SmallFile> ReadSmallFile(const std::string& path) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto source, Source::Open(path));
+  CUBEPLAN_RETURN_IF_ERROR(source->CheckText());
+  CUBEPLAN_ASSIGN_OR_RETURN(std::string text,
+                            source->ReadRest(kMaxSmallFileBytes));
+  return SmallFile{source->name(), std::move(text)};
+}
+
+// The values under "section.name".
+absl::StatusOr<std::vector<Row::Cell>> ParseIni(const SmallFile& file) {
+  // inih reads the rest of a long line as a line of its own, and an indented
+  // one as a continuation. Its switches for that are globals, so it is given
+  // short, trimmed lines instead; no value that we read is long.
+  std::string text;
+  for (const absl::string_view line : absl::StrSplit(file.text, '\n')) {
+    absl::StrAppend(&text, Trimmed(line).substr(0, INI_MAX_LINE - 3), "\n");
+  }
+  std::vector<Row::Cell> cells;
+  const int bad_line = ini_parse_string(
+      text.c_str(),
+      [](void* out, const char* section, const char* name, const char* value) {
+        const absl::string_view given = value;
+        static_cast<std::vector<Row::Cell>*>(out)->emplace_back(
+            absl::StrCat(Trimmed(section), ".", name),
+            given.substr(0, given.find('#')));
+        return 1;
+      },
+      &cells);
+  if (bad_line == 0) return cells;
+  return absl::InvalidArgumentError(absl::StrCat(
+      file.name, ", line ", bad_line,
+      ": this is neither a [section] nor name=value; give one of CANN's "
+      "platform files, such as Ascend910B3.ini"));
+}
+
+// The name ends up in file names and generated code.
+std::string ReadChipName(Fields& ini) {
+  constexpr absl::string_view kPath = "version.SoC_version";
+  const absl::string_view name = ini.Text(kPath);
+  if (name.empty() || !std::ranges::all_of(name, [](char c) {
+        return absl::ascii_isalnum(c) || c == '_' || c == '-';
+      })) {
+    ini.Fail(kPath, "it must name the chip in letters, digits, _ and -");
+  }
+  return std::string(name);
+}
+
+Arch ReadArch(Fields& ini, absl::string_view chip_name) {
+  constexpr absl::string_view kPath = "version.NpuArch";
+  if (!ini.Has(kPath)) {
+    // Older releases leave it out.
+    const absl::StatusOr<Chip> known = FindChip(chip_name);
+    if (!known.ok()) ini.Fail(kPath, "it is missing; add 2201 or 3510");
+    return known.ok() ? known->arch : Arch::k2201;
+  }
+  const absl::StatusOr<Arch> arch = ParseEnum<Arch>(ini.Text(kPath));
+  if (!arch.ok()) {
+    ini.Fail(kPath, absl::StrCat(Quoted(ini.Text(kPath)),
+                                 " is not supported; cubeplan plans for 2201 "
+                                 "(Atlas A2 and A3) and 3510 (the 950)"));
+  }
+  return arch.value_or(Arch::k2201);
+}
+
+// The L1-to-L0 rates stay those of CoreOf: the files overstate them.
+Chip ReadChip(Fields& ini) {
+  const std::string name = ReadChipName(ini);
+  Chip chip = CoreOf(ReadArch(ini, name));
+  chip.name = name;
+  const struct {
+    absl::string_view path;
+    int64_t* value;
+    bool required = true;
+  } figures[] = {
+      {"SoCInfo.cube_core_cnt", &chip.cube_cores},
+      {"SoCInfo.vector_core_cnt", &chip.vector_cores},
+      {"SoCInfo.l2_size", &chip.l2_bytes},
+      {"SoCInfo.memory_size", &chip.memory_bytes, false},
+      {"AICoreSpec.cube_freq", &chip.clock_mhz},
+      {"AICoreSpec.l0_a_size", &chip.l0a_bytes},
+      {"AICoreSpec.l0_b_size", &chip.l0b_bytes},
+      {"AICoreSpec.l0_c_size", &chip.l0c_bytes},
+      {"AICoreSpec.l1_size", &chip.l1_bytes},
+      {"AICoreSpec.ub_size", &chip.ub_bytes},
+      {"AICoreSpec.bt_size", &chip.bt_bytes, false},
+      {"AICoreSpec.fb0_size", &chip.fb_bytes, false},
+      {"AICoreMemoryRates.ddr_rate", &chip.memory_bytes_per_cycle},
+      {"AICoreMemoryRates.l2_rate", &chip.l2_bytes_per_cycle},
+  };
+  for (const auto& [path, value, required] : figures) {
+    if (required || ini.Has(path)) *value = ini.Integer(path, 0, kNoLimit);
+  }
+  return chip;
+}
+
+}  // namespace
+
+absl::StatusOr<Chip> ReadChipFile(const std::string& path) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const SmallFile file, ReadSmallFile(path));
+  CUBEPLAN_ASSIGN_OR_RETURN(const std::vector<Row::Cell> cells, ParseIni(file));
+  Fields ini(cells, file.name);
+  const Chip chip = ReadChip(ini);
+  CUBEPLAN_RETURN_IF_ERROR(ini.status());
+  if (const absl::Status valid = ValidateChip(chip); !valid.ok()) {
+    return file.Error(valid.message());
+  }
+  return chip;
+}
+
+absl::StatusOr<Calibration> ReadCalibrationFile(const std::string& path) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const SmallFile file, ReadSmallFile(path));
+  const absl::StatusOr<JsonCells> cells = ParseJson(file.text);
+  if (!cells.ok()) return file.Error(cells.status().message());
+  Fields fields(*cells, file.name);
+  if (fields.Text("format") != kCalibrationFormat) {
+    return file.Error(
+        "this is no calibration file; `cubeplan calibrate` writes one");
+  }
+  if (fields.Integer("version", 1, kNoLimit) > kCalibrationVersion) {
+    return file.Error(
+        "a newer cubeplan wrote this calibration; upgrade, or calibrate again");
+  }
+  Calibration calibration;
+  for (const auto& [field, text] : *cells) {
+    absl::string_view name = field;
+    if (absl::ConsumePrefix(&name, "constants.")) {
+      calibration.constants[std::string(name)] = fields.Real(field);
+    }
+  }
+  CUBEPLAN_RETURN_IF_ERROR(fields.status());
+  return calibration;
+}
+
+std::string CalibrationText(const Calibration& calibration) {
+  const auto member = [](std::string* out, const auto& constant) {
+    absl::StrAppend(out, "\n    ", JsonString(constant.first), ": ",
+                    JsonNumber(constant.second));
+  };
+  return absl::StrCat(
+      "{\n  \"format\": \"", kCalibrationFormat,
+      "\",\n  \"version\": ", kCalibrationVersion, ",\n  \"constants\": {",
+      absl::StrJoin(calibration.constants, ",", member), "\n  }\n}\n");
+}
+
+}  // namespace cubeplan::formats

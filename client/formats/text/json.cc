@@ -1,0 +1,120 @@
+#include "client/formats/text/json.h"
+
+#include <cstdint>
+#include <istream>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace cubeplan::formats {
+namespace {
+
+using Json = nlohmann::json;
+
+// Every cell holds a copy of its path, so this also bounds memory.
+constexpr size_t kMaxPathBytes = 256;
+
+class Flattener final : public nlohmann::json_sax<Json> {
+ public:
+  bool null() override { return Add(""); }
+  bool boolean(bool value) override { return Add(value ? "true" : "false"); }
+  bool number_integer(int64_t value) override {
+    return Add(absl::StrCat(value));
+  }
+  bool number_unsigned(uint64_t value) override {
+    return Add(absl::StrCat(value));
+  }
+  bool number_float(double /*value*/, const std::string& text) override {
+    return Add(text);
+  }
+  bool string(std::string& text) override { return Add(std::move(text)); }
+  bool binary(binary_t& /*bytes*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return Enter(false); }
+  bool start_array(size_t /*size*/) override { return Enter(true); }
+  bool key(std::string& name) override { return Name(name); }
+  bool end_object() override { return Leave(); }
+  bool end_array() override { return Leave(); }
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    // Drops the library's tag, and its echo of a token of any length.
+    const absl::string_view what = error.what();
+    const absl::string_view rest = what.substr(what.find(']') + 2);
+    error_ = absl::StrCat("malformed JSON: ",
+                          rest.substr(0, rest.find("; last read")));
+    return false;
+  }
+
+  absl::StatusOr<JsonCells> Result() && {
+    if (!error_.empty()) return absl::InvalidArgumentError(error_);
+    return std::move(cells_);
+  }
+
+ private:
+  struct Level {
+    size_t path_bytes = 0;
+    bool is_array = false;
+    int64_t next_index = 0;
+  };
+
+  bool Name(absl::string_view name) {
+    path_.resize(levels_.back().path_bytes);
+    absl::StrAppend(&path_, levels_.size() > 1 ? "." : "", name);
+    if (path_.size() <= kMaxPathBytes) return true;
+    error_ =
+        absl::StrCat("a JSON key and those around it are past the limit of ",
+                     kMaxPathBytes, " bytes");
+    return false;
+  }
+  bool NameElement() {
+    return levels_.empty() || !levels_.back().is_array ||
+           Name(absl::StrCat(levels_.back().next_index++));
+  }
+  bool Add(std::string text) {
+    if (!NameElement()) return false;
+    cells_.emplace_back(path_, std::move(text));
+    return true;
+  }
+  bool Enter(bool is_array) {
+    if (!NameElement()) return false;
+    levels_.push_back({.path_bytes = path_.size(), .is_array = is_array});
+    return true;
+  }
+  bool Leave() {
+    levels_.pop_back();
+    return true;
+  }
+
+  std::vector<Level> levels_;
+  std::string path_;
+  JsonCells cells_;
+  std::string error_;
+};
+
+}  // namespace
+
+absl::StatusOr<JsonCells> ParseJson(absl::string_view text) {
+  Flattener flattener;
+  Json::sax_parse(text.begin(), text.end(), &flattener,
+                  Json::input_format_t::json, /*strict=*/true,
+                  /*ignore_comments=*/true);
+  return std::move(flattener).Result();
+}
+
+absl::StatusOr<JsonCells> ReadJsonObject(std::streambuf& bytes) {
+  std::istream stream(&bytes);
+  Flattener flattener;
+  Json::sax_parse(stream, &flattener, Json::input_format_t::json,
+                  /*strict=*/false);
+  return std::move(flattener).Result();
+}
+
+std::string JsonString(absl::string_view text) {
+  return Json(std::string(text))
+      .dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+std::string JsonNumber(double value) { return Json(value).dump(); }
+
+}  // namespace cubeplan::formats

@@ -1,0 +1,66 @@
+#ifndef CUBEPLAN_CLIENT_FORMATS_TEXT_SOURCE_H_
+#define CUBEPLAN_CLIENT_FORMATS_TEXT_SOURCE_H_
+
+#include <cstdint>
+#include <istream>
+#include <memory>
+#include <streambuf>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "domain/arith.h"
+
+namespace cubeplan::formats {
+
+inline constexpr int64_t kMaxLineBytes = kMiB;
+// For the files that are read whole: configurations, platforms, calibrations.
+inline constexpr int64_t kMaxSmallFileBytes = 4 * kMiB;
+
+// The bytes of a file or a pipe, read once, under the limits on size. A leading
+// byte-order mark is dropped.
+class Source : public std::streambuf {
+ public:
+  // "-" is standard input.
+  static absl::StatusOr<std::unique_ptr<Source>> Open(const std::string& path);
+
+  Source(std::istream& stream, absl::string_view name);
+
+  const std::string& name() const { return name_; }
+
+  // The first 256 KiB, by which to tell the kind of file. Valid until a read.
+  absl::string_view head() const { return buffer_; }
+
+  // Refuses what is plainly not UTF-8 text, and names what it is.
+  absl::Status CheckText() const;
+
+  // Reads a line without its terminator; that of CRLF leaves the CR. False at
+  // the end and on failure, which status() tells apart.
+  bool NextLine(std::string& line);
+
+  absl::StatusOr<std::string> ReadRest(int64_t max_bytes);
+
+  const absl::Status& status() const { return status_; }
+
+  // "name, line 7".
+  std::string Origin(int64_t line) const;
+  // InvalidArgument, after the name.
+  absl::Status Error(absl::string_view what) const;
+
+ protected:
+  int_type underflow() override;
+
+ private:
+  std::unique_ptr<std::istream> file_;  // Null where the stream is borrowed.
+  std::istream& stream_;
+  std::string name_;
+  std::string buffer_;
+  int64_t bytes_read_ = 0;
+  char line_end_ = '\n';
+  absl::Status status_;
+};
+
+}  // namespace cubeplan::formats
+
+#endif  // CUBEPLAN_CLIENT_FORMATS_TEXT_SOURCE_H_
