@@ -1,0 +1,398 @@
+#include "kernels/matmul_api/space.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "kernels/matmul_api/fitted.h"
+#include "kernels/matmul_api/grid.h"
+#include "kernels/matmul_api/rules.h"
+#include "kernels/matmul_api/traffic.h"
+#include "kernels/matmul_library/estimate.h"
+#include "kernels/matmul_library/options.h"
+
+namespace cubeplan::matmul_api {
+namespace {
+
+namespace library = matmul_library;
+using library::CoreCounts;
+using library::Extents;
+using library::kSideA;
+using library::kSideB;
+using library::Values;
+
+enum Stage { kGrid, kTile, kBaseK, kPackets, kPasses, kSwitches, kStageCount };
+
+// Slices of this many bytes start on whole lines of global memory.
+constexpr int64_t kLineBytes = 512;
+// Passes are tried once a matrix's operands and result fill this much of L2.
+constexpr double kCrowdedL2Share = 0.25;
+
+// One axis of the grid: its slice, and the cores and passes that cover it.
+struct AxisCut {
+  int64_t single = 0;
+  int64_t cores = 1;
+  int64_t passes = 1;
+
+  bool operator==(const AxisCut&) const = default;
+};
+using AxisCuts = absl::InlinedVector<AxisCut, 32>;
+
+class Space final : public SearchSpace {
+ public:
+  Space(const Workload& workload, const PartialTiling& pins)
+      : workload_(workload),
+        p_(workload.problem),
+        pins_(pins),
+        blocks_(workload, pins, library::BaseUnits(p_)),
+        rows_(MatrixRows(p_)),
+        matrices_(MatrixCount(p_)),
+        matrix_bytes_((library::OperandBytes(p_, kSideA) +
+                       library::OperandBytes(p_, kSideB) +
+                       library::ResultBytes(p_, p_.c_dtype)) /
+                      matrices_) {}
+
+  int stages() const override { return kStageCount; }
+
+  bool VisitOptions(int stage, const Tiling& draft, Breadth breadth,
+                    OptionVisitor visit) const override {
+    switch (stage) {
+      case kGrid:
+        return library::ArePlausible(pins_) && VisitGrids(breadth, visit);
+      case kTile:
+        return blocks_.VisitTiles(draft, CallOf(draft), breadth, false, visit);
+      case kBaseK:
+        return blocks_.VisitBaseK(draft, CallOf(draft).k, breadth, visit);
+      case kPackets:
+        return VisitPackets(draft, breadth, visit);
+      case kPasses:
+        return VisitPasses(draft, breadth, visit);
+      default:
+        return VisitSwitches(draft, breadth, visit);
+    }
+  }
+
+  double BoundUs(int stage, const Tiling& t) const override {
+    const Grid grid = GridOf(p_, t);
+    const int64_t least_rows = MatrixRows(p_, matrices_ - 1);
+    library::LeastWork work = {
+        .cores = t.cores,
+        .share = {std::min(t.single_m, least_rows), std::min(t.single_n, p_.n),
+                  std::min(t.single_k, p_.k)},
+        .times = static_cast<double>(CeilDiv(matrices_, t.batch_cores)),
+        .readers = {grid.n_cores,
+                    std::min(grid.m_cores, CeilDiv(least_rows, t.single_m))},
+        .barriers = grid.k_cores > 1 ? 1 : 0};
+    // Passes cut an axis anew, but core 0 never gets less than an even share.
+    const bool open = stage < kPasses && WantsPasses();
+    if (open || t.l2_m_tiles > 1) {
+      work.share.m = CeilDiv(least_rows, grid.m_cores);
+      if (p_.groups > 1) work.readers[kSideB] = 1;
+    }
+    if (open || t.l2_n_tiles > 1) work.share.n = CeilDiv(p_.n, grid.n_cores);
+    if (stage >= kTile) work.base = {t.base_m, t.base_n};
+    if (stage >= kPackets && !IsNorm(t.template_name)) {
+      work.streamed = {t.step_ka * t.base_k < work.share.k,
+                       t.step_kb * t.base_k < work.share.k};
+    }
+    return library::BoundUs(workload_, work);
+  }
+
+  Timing Estimate(const Tiling& t) const override {
+    const Grid grid = GridOf(p_, t);
+    const Extents call = CallOf(t);
+    // The calls of core 0 along one axis; only its last can be short.
+    const auto calls = [](int64_t size, int64_t single, int64_t cores,
+                          int64_t passes) {
+      const int64_t last = size - (passes - 1) * cores * single;
+      return passes - 1 + std::min(1.0, static_cast<double>(last) / single);
+    };
+    library::Estimator estimator(workload_, ScalarCostsOf(workload_, t),
+                                 t.cores);
+    if (grid.k_cores > 1) {
+      estimator.Add(library::VectorPass{
+          .written_bytes = library::ResultBytes(p_, p_.c_dtype)});
+    }
+    estimator.Add(
+        {.spec = CallSpecOf(t),
+         .call = {call.m, call.n, call.k},
+         .calls = CeilDiv(matrices_, t.batch_cores) *
+                  calls(rows_, call.m, grid.m_cores, grid.m_passes()) *
+                  calls(p_.n, call.n, grid.n_cores, grid.n_passes()),
+         .atomic_share = grid.k_cores > 1 ? 1.0 : 0.0},
+        MatmulTraffic(workload_, t));
+    estimator.AddResidual();
+    return estimator.Finish();
+  }
+
+ private:
+  Extents CallOf(const Tiling& t) const {
+    return {std::min(t.single_m, rows_), std::min(t.single_n, p_.n),
+            std::min(t.single_k, p_.k)};
+  }
+
+  bool WantsPasses() const {
+    return matrix_bytes_ > kCrowdedL2Share * workload_.chip().l2_bytes;
+  }
+
+  // The ways to cut `size` over each of `counts` cores, in slices that are a
+  // multiple of one of `units`.
+  static AxisCuts CutsOf(int64_t size, const Values& counts,
+                         std::initializer_list<int64_t> units,
+                         const std::optional<int64_t>& single,
+                         const std::optional<int64_t>& passes) {
+    AxisCuts cuts;
+    for (const int64_t count : counts) {
+      for (const int64_t slice :
+           library::Slices(size, count * passes.value_or(1), units)
+               .Pinned(single)) {
+        const int64_t blocks = CeilDiv(size, slice);
+        AxisCut cut = {slice, 0, passes.value_or(CeilDiv(blocks, count))};
+        cut.cores = CeilDiv(blocks, cut.passes);
+        if (cut.cores <= count && std::ranges::find(cuts, cut) == cuts.end()) {
+          cuts.push_back(cut);
+        }
+      }
+    }
+    return cuts;
+  }
+
+  AxisCuts CutsOfK(int64_t cores, Breadth breadth) const {
+    const int64_t line = kLineBytes * 8 / BitsOf(p_.a_dtype);
+    const bool may_split = p_.epilogue != Epilogue::kRelu &&
+                           !library::NeedsQuantParameters(p_) &&
+                           !workload_.constraints.deterministic;
+    AxisCuts cuts;
+    if (pins_.single_k) {
+      cuts = CutsOf(p_.k, {cores}, {1}, pins_.single_k, 1);
+    } else if (!may_split) {
+      cuts = {{p_.k}};
+    } else if (breadth == Breadth::kAll) {
+      cuts = CutsOf(p_.k, CoreCounts(cores, breadth),
+                    {line, library::BaseUnits(p_).k * 2}, {}, 1);
+    } else {
+      // K is worth splitting where there are few tiles to go round.
+      const int64_t tiles =
+          matrices_ * CeilDiv(rows_, 128) * CeilDiv(p_.n, 256);
+      Values counts;
+      for (const int64_t count : CoreCounts(cores, breadth)) {
+        if (count == 1 || count * tiles <= 2 * cores) counts.Add(count);
+      }
+      cuts = CutsOf(p_.k, counts, {line}, {}, 1);
+    }
+    std::ranges::reverse(cuts);
+    return cuts;
+  }
+
+  AxisCuts CutsOfM(int64_t cores, Breadth breadth) const {
+    const int64_t unit = library::BaseUnits(p_).m;
+    const int64_t first = p_.trans_a ? 64 : unit;
+    const Values counts = CoreCounts(cores, breadth);
+    AxisCuts cuts =
+        breadth == Breadth::kAll
+            ? CutsOf(rows_, counts, {first, unit, 128}, pins_.single_m,
+                     pins_.l2_m_tiles)
+            : CutsOf(rows_, counts, {first}, pins_.single_m, pins_.l2_m_tiles);
+    // Square blocks read the least.
+    const double square = std::sqrt(1.0 * rows_ * p_.n / cores);
+    std::ranges::stable_sort(cuts, {}, [&](const AxisCut& cut) {
+      return std::max(cut.single / square, square / cut.single);
+    });
+    return cuts;
+  }
+
+  // N takes the cores that are left.
+  AxisCuts CutsOfN(int64_t cores, Breadth breadth) const {
+    const int64_t unit = library::BaseUnits(p_).n;
+    if (breadth == Breadth::kCommon) {
+      return CutsOf(p_.n, {cores}, {64, unit}, pins_.single_n,
+                    pins_.l2_n_tiles);
+    }
+    return CutsOf(p_.n, {cores, CeilDiv(cores, 2), CeilDiv(cores, 4), 1},
+                  {64, unit, 128, 256}, pins_.single_n, pins_.l2_n_tiles);
+  }
+
+  bool VisitGrids(Breadth breadth, OptionVisitor visit) const {
+    const int64_t mx = IsMx(p_.a_dtype) ? 1 : 0;
+    Tiling t = Overlay({.mx_factor_m = mx,
+                        .mx_factor_n = mx,
+                        .mx_factor_ka = mx,
+                        .mx_factor_kb = mx},
+                       pins_);
+    const int64_t cores = pins_.cores.value_or(workload_.usable_cores());
+    if (cores > workload_.usable_cores()) return false;
+    Values batch_counts;
+    for (const int64_t count : CoreCounts(cores, breadth)) {
+      batch_counts.Add(CeilDiv(matrices_, CeilDiv(matrices_, count)));
+    }
+    for (const int64_t batch :
+         std::move(batch_counts).Pinned(pins_.batch_cores)) {
+      if (batch > cores) continue;
+      t.batch_cores = batch;
+      for (const AxisCut& k : CutsOfK(cores / batch, breadth)) {
+        t.single_k = k.single;
+        for (const AxisCut& m : CutsOfM(cores / (batch * k.cores), breadth)) {
+          t.single_m = m.single;
+          t.l2_m_tiles = m.passes;
+          const int64_t used = batch * k.cores * m.cores;
+          for (const AxisCut& n : CutsOfN(cores / used, breadth)) {
+            t.single_n = n.single;
+            t.l2_n_tiles = n.passes;
+            t.cores = pins_.cores.value_or(used * n.cores);
+            if (visit(t)) return true;
+          }
+        }
+      }
+    }
+    return false;
+  }
+
+  bool VisitPackets(Tiling t, Breadth breadth, OptionVisitor visit) const {
+    // Room for longer scale packets is found last.
+    const int64_t mx = IsMx(p_.a_dtype) ? 1 : 0;
+    t.mx_factor_ka = pins_.mx_factor_ka.value_or(mx);
+    t.mx_factor_kb = pins_.mx_factor_kb.value_or(mx);
+    const bool only_norm = IsNorm(pins_.template_name);
+    if (!only_norm) {
+      t.template_name = "mdl";
+      if (blocks_.VisitMdlPackets(t, CallOf(t), breadth, visit)) return true;
+      if (breadth == Breadth::kCommon || !pins_.template_name.empty()) {
+        return false;
+      }
+    }
+    t.template_name = "norm";
+    return blocks_.VisitNormCaches(t, CallOf(t), visit);
+  }
+
+  // Cuts one axis into `passes` of whole tiles, for the same cores.
+  static bool Repass(int64_t size, int64_t base, int64_t cores, int64_t passes,
+                     int64_t& single, int64_t& count) {
+    single = RoundUp(CeilDiv(size, cores * passes), base);
+    const int64_t blocks = CeilDiv(size, single);
+    count = CeilDiv(blocks, cores);
+    return count > 1 && CeilDiv(blocks, count) == cores;
+  }
+
+  bool VisitPasses(const Tiling& draft, Breadth breadth,
+                   OptionVisitor visit) const {
+    if (visit(draft)) return true;
+    if (!WantsPasses()) return false;
+    const Grid grid = GridOf(p_, draft);
+    const Extents call = CallOf(draft);
+    // With nothing held in L1, the order is free to suit L2.
+    const bool free_order =
+        !pins_.iterate_order && call.m > draft.base_m && call.n > draft.base_n;
+    Tiling t = draft;
+    t.iterate_order = 1 - draft.iterate_order;
+    if (free_order && visit(t)) return true;
+
+    // Passes along one axis, so that the cores' part of that operand fills a
+    // share of L2 and stays there while the other sweeps past it.
+    for (const library::Side side : {kSideA, kSideB}) {
+      const bool is_a = side == kSideA;
+      if (is_a ? pins_.single_m || pins_.l2_m_tiles
+               : pins_.single_n || pins_.l2_n_tiles) {
+        continue;
+      }
+      const double fill = library::OperandBytes(p_, side) / matrices_ *
+                          draft.batch_cores / workload_.chip().l2_bytes;
+      Values counts = {static_cast<int64_t>(std::ceil(4 * fill))};
+      if (breadth == Breadth::kAll) {
+        for (const double times : {2, 3, 6, 8, 16}) {
+          counts.Add(static_cast<int64_t>(std::ceil(times * fill)));
+        }
+      }
+      t = draft;
+      t.iterate_order = pins_.iterate_order.value_or(is_a ? 0 : 1);
+      int64_t& single = is_a ? t.single_m : t.single_n;
+      int64_t last = 0;
+      for (const int64_t count : counts) {
+        if (Repass(is_a ? rows_ : p_.n, is_a ? t.base_m : t.base_n,
+                   is_a ? grid.m_cores : grid.n_cores, count, single,
+                   is_a ? t.l2_m_tiles : t.l2_n_tiles) &&
+            std::exchange(last, single) != single && visit(t)) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // Lengthens the MX scale packets as far as L1 allows.
+  void FillScaleFactors(Tiling& t) const {
+    if (!IsMx(p_.a_dtype) || IsNorm(t.template_name)) return;
+    for (int64_t factor = library::kMaxMxFactor; factor > 0; factor /= 2) {
+      const auto most = [&](int64_t step) {
+        return std::min(factor == library::kMaxMxFactor ? factor : factor + 1,
+                        CeilDiv(t.single_k, t.base_k * step));
+      };
+      t.mx_factor_ka = pins_.mx_factor_ka.value_or(most(t.step_ka));
+      t.mx_factor_kb = pins_.mx_factor_kb.value_or(most(t.step_kb));
+      if (blocks_.FitsL1(t)) return;
+    }
+    t.mx_factor_ka = pins_.mx_factor_ka.value_or(1);
+    t.mx_factor_kb = pins_.mx_factor_kb.value_or(1);
+  }
+
+  bool VisitSwitches(Tiling t, Breadth breadth, OptionVisitor visit) const {
+    // A compile-time tiling only takes work from Scalar.
+    t.constant_tiling = pins_.constant_tiling.value_or(1);
+    FillScaleFactors(t);
+    const bool is_mdl = !IsNorm(t.template_name);
+    const Extents call = CallOf(t);
+    const bool a_stays = t.step_ka * t.base_k >= t.single_k;
+    const bool b_stays = t.step_kb * t.base_k >= t.single_k;
+
+    const bool staggers = is_mdl && !a_stays && !b_stays && t.cores > 1 &&
+                          !workload_.constraints.deterministic;
+    const Values k_shifts = Values{staggers ? 1 : 0, 0}.Pinned(pins_.k_shift);
+    // Preloading suits the held operand, if it has a second packet and a slot.
+    const bool holds_a = t.iterate_order == 1;
+    const bool preloads = is_mdl && a_stays && b_stays &&
+                          (holds_a ? t.depth_a1 > t.step_m * t.step_ka &&
+                                         call.m > t.step_m * t.base_m
+                                   : t.depth_b1 > t.step_n * t.step_kb &&
+                                         call.n > t.step_n * t.base_n);
+    const int64_t axis = holds_a ? 1 : 2;
+    const Values preload_axes =
+        Values{preloads ? axis : 0, 0}.Pinned(pins_.preload);
+
+    // The unit flag, two L0C buffers, or neither.
+    const bool two_fit = 2 * library::L0cTileBytes(t.base_m, t.base_n) <=
+                         workload_.chip().l0c_bytes;
+    const bool one_tile = call.m <= t.base_m && call.n <= t.base_n;
+    const int64_t likeliest = two_fit && !one_tile ? 2 : 1;
+    for (const int64_t slots :
+         Values{likeliest, 1, two_fit ? 2 : 1}.Pinned(pins_.db_l0c)) {
+      t.db_l0c = slots;
+      t.unit_flag = pins_.unit_flag.value_or(slots == 1 ? 1 : 0);
+      for (const int64_t k_shift : k_shifts) {
+        t.k_shift = k_shift;
+        for (const int64_t preload : preload_axes) {
+          t.preload = preload;
+          if (visit(t)) return true;
+          if (breadth == Breadth::kCommon) break;
+        }
+        if (breadth == Breadth::kCommon) break;
+      }
+    }
+    return false;
+  }
+
+  const Workload& workload_;
+  const Problem& p_;
+  const PartialTiling& pins_;
+  library::BlockOptions blocks_;
+  int64_t rows_;
+  int64_t matrices_;
+  double matrix_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<SearchSpace> MakeSpace(const Workload& workload,
+                                       const PartialTiling& pins) {
+  return std::make_unique<Space>(workload, pins);
+}
+
+}  // namespace cubeplan::matmul_api

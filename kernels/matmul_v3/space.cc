@@ -1,0 +1,447 @@
+#include "kernels/matmul_v3/space.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "kernels/matmul_library/options.h"
+#include "kernels/matmul_v3/estimate.h"
+#include "kernels/matmul_v3/mode.h"
+#include "kernels/matmul_v3/rules.h"
+
+namespace cubeplan::matmul_v3 {
+namespace {
+
+namespace library = matmul_library;
+using library::BlockOptions;
+using library::Extents;
+using library::Values;
+
+enum Stage { kOutline, kBaseK, kPackets, kOrder, kStageCount };
+
+constexpr int64_t kStrip = kSplitSteps * kSplitBaseSide;
+// Regions and slices of this many elements start on whole sectors.
+constexpr int64_t kSliceUnit = 128;
+
+// Where a block is one tile, a pinned block pins the tile.
+PartialTiling OneTilePins(PartialTiling pins) {
+  if (!pins.base_m && pins.single_m) {
+    pins.base_m = RoundUp(*pins.single_m, kFractalRows);
+  }
+  if (!pins.base_n && pins.single_n) {
+    pins.base_n = RoundUp(*pins.single_n, kFractalRows);
+  }
+  return pins;
+}
+
+// The count and the size of an axis's partitions, each about `wanted` blocks.
+std::pair<int64_t, int64_t> Partitions(int64_t blocks, int64_t wanted,
+                                       const std::optional<int64_t>& count_pin,
+                                       const std::optional<int64_t>& size_pin) {
+  if (size_pin > 0) wanted = *size_pin;
+  const int64_t count =
+      count_pin.value_or(CeilDiv(blocks, std::max<int64_t>(wanted, 1)));
+  // The last partition takes all the rest, but must have something.
+  const int64_t even = CeilDiv(blocks, count);
+  return {count, size_pin.value_or(
+                     (count - 1) * even < blocks ? even : blocks / count)};
+}
+
+class Space final : public SearchSpace {
+ public:
+  Space(const Workload& workload, const PartialTiling& pins)
+      : workload_(workload),
+        p_(workload.problem),
+        pins_(pins),
+        units_(library::BaseUnits(p_)),
+        cores_(pins.cores.value_or(workload.usable_cores())) {}
+
+  int stages() const override { return kStageCount; }
+
+  bool VisitOptions(int stage, const Tiling& draft, Breadth breadth,
+                    OptionVisitor visit) const override {
+    if (stage == kOutline) {
+      return library::ArePlausible(pins_) && VisitOutlines(breadth, visit);
+    }
+    const Mode mode = ModeOf(draft);
+    if (mode == Mode::kDeterministicSplitK) return visit(draft);
+    if (stage == kBaseK) {
+      return Blocks(pins_).VisitBaseK(
+          draft, mode == Mode::kMultiCoreSplitK ? draft.single_k : p_.k,
+          breadth, visit);
+    }
+    if (stage == kPackets) return VisitPackets(mode, draft, breadth, visit);
+    if (mode == Mode::kSingleCoreSplitK || mode == Mode::kMultiCoreSplitK) {
+      return visit(draft);
+    }
+    return VisitOrders(mode, draft, breadth, visit);
+  }
+
+  double BoundUs(int /*stage*/, const Tiling& draft) const override {
+    return OutlineBoundUs(workload_, draft);
+  }
+
+  Timing Estimate(const Tiling& tiling) const override {
+    return EstimateTiming(workload_, tiling);
+  }
+
+ private:
+  BlockOptions Blocks(const PartialTiling& pins) const {
+    return {workload_, pins, units_};
+  }
+
+  // Whether the pins, the operator's kernels and the constraints allow `mode`.
+  bool Offers(Mode mode) const {
+    if (!pins_.template_name.empty())
+      return pins_.template_name == NameOf(mode);
+    if (mode == Mode::kBase) return true;
+    const bool free_order = !workload_.constraints.deterministic;
+    const bool direct = !RepackingOf(p_).any();
+    if (mode == Mode::kBaseKShift) return free_order && direct;
+    if (p_.a_format == Format::kNz && p_.b_format == Format::kNz) return false;
+    switch (mode) {
+      case Mode::kSingleCoreSplitK:
+        return free_order;
+      case Mode::kMultiCoreSplitK:
+        return free_order && direct && BitsOf(p_.a_dtype) == 32 &&
+               !p_.trans_a && p_.trans_b && !p_.bias;
+      case Mode::kAFullLoad:
+        return direct;
+      default:
+        return true;
+    }
+  }
+
+  Tiling Started(Mode mode) const {
+    return Overlay({.template_name = std::string(NameOf(mode)),
+                    .batch_cores = 1,
+                    .single_k = p_.k,
+                    .step_m = 1,
+                    .step_n = 1,
+                    .db_l0a = 2,
+                    .db_l0b = 2,
+                    .db_l0c = 1,
+                    .l2_m_tiles = 1,
+                    .l2_n_tiles = 1},
+                   pins_);
+  }
+
+  int64_t BlockCount(const Tiling& t) const {
+    return CeilDiv(p_.m, t.single_m) * CeilDiv(p_.n, t.single_n);
+  }
+
+  // For the templates that run without the unit flag.
+  void DoubleL0cIfItFits(Tiling& t) const {
+    const bool fits = 2 * library::L0cTileBytes(t.base_m, t.base_n) <=
+                      workload_.chip().l0c_bytes;
+    t.db_l0c = pins_.db_l0c.value_or(fits ? 2 : 1);
+  }
+
+  bool VisitOutlines(Breadth breadth, OptionVisitor visit) const {
+    return ((Offers(Mode::kBase) || Offers(Mode::kBaseKShift)) &&
+            VisitBase(breadth, visit)) ||
+           (Offers(Mode::kDeterministicSplitK) &&
+            VisitDeterministicSplits(breadth, visit)) ||
+           (Offers(Mode::kSingleCoreSplitK) && VisitRegions(breadth, visit)) ||
+           (Offers(Mode::kMultiCoreSplitK) &&
+            VisitAtomicSplits(breadth, visit)) ||
+           (Offers(Mode::kAFullLoad) &&
+            VisitFullLoads(Mode::kAFullLoad, breadth, visit)) ||
+           (Offers(Mode::kBFullLoad) &&
+            VisitFullLoads(Mode::kBFullLoad, breadth, visit));
+  }
+
+  bool VisitBase(Breadth breadth, OptionVisitor visit) const {
+    const PartialTiling pins = OneTilePins(pins_);
+    return Blocks(pins).VisitTiles(
+        Started(Mode::kBase), {p_.m, p_.n, p_.k}, breadth, true, [&](Tiling t) {
+          t.single_m = pins_.single_m.value_or(t.base_m);
+          t.single_n = pins_.single_n.value_or(t.base_n);
+          t.cores = pins_.cores.value_or(std::min(cores_, BlockCount(t)));
+          return visit(t);
+        });
+  }
+
+  bool VisitDeterministicSplits(Breadth breadth, OptionVisitor visit) const {
+    Tiling t = Started(Mode::kDeterministicSplitK);
+    t.base_m = t.base_n = kSplitBaseSide;
+    t.base_k = kSplitBaseKBytes * 8 / BitsOf(p_.a_dtype);
+    t.step_ka = t.step_kb = kSplitSteps;
+    t.single_k = kSplitSteps * t.base_k;
+    DoubleL0cIfItFits(t);
+    const int64_t chunks = CeilDiv(p_.k, t.single_k);
+    if (chunks == 1 && pins_.template_name.empty()) return false;
+    const auto even = [&](int64_t most) {
+      return CeilDiv(chunks, CeilDiv(chunks, std::max<int64_t>(most, 1)));
+    };
+    Values counts = {even(cores_)};
+    if (breadth == Breadth::kAll) {
+      counts.Add(std::min(cores_, chunks));
+      counts.Add(even(cores_ / 2));
+    }
+    counts = std::move(counts).Pinned(pins_.cores);
+    for (const bool keeps_a : {true, false}) {
+      t.iterate_order = keeps_a ? 1 : 0;
+      std::tie(t.step_m, t.step_n) = keeps_a
+                                         ? std::pair(kSplitSteps, int64_t{1})
+                                         : std::pair(int64_t{1}, kSplitSteps);
+      t.depth_a1 = (keeps_a ? kSplitSteps : 2) * kSplitSteps;
+      t.depth_b1 = (keeps_a ? 2 : kSplitSteps) * kSplitSteps;
+      (keeps_a ? t.single_m : t.single_n) = kStrip;
+      // A narrower panel keeps the cores' workspaces within L2.
+      const int64_t size = keeps_a ? p_.n : p_.m;
+      Values panels = {size};
+      for (const int64_t most : {1024, 2048, 512}) {
+        panels.Add(
+            *library::Slices(size, CeilDiv(size, most), {kSliceUnit}).begin());
+        if (breadth == Breadth::kCommon) break;
+      }
+      for (const int64_t panel : std::move(panels).Pinned(
+               keeps_a ? pins_.single_n : pins_.single_m)) {
+        (keeps_a ? t.single_n : t.single_m) = panel;
+        for (const int64_t cores : counts) {
+          t.cores = cores;
+          if (visit(t)) return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // single_core_split_k: one region of C for each core.
+  bool VisitRegions(Breadth breadth, OptionVisitor visit) const {
+    Tiling t = Started(Mode::kSingleCoreSplitK);
+    t.iterate_order = pins_.iterate_order.value_or(1);
+    for (const int64_t m_ways : library::CoreCounts(cores_, Breadth::kCommon)) {
+      if (m_ways > 1 && (p_.m < m_ways * kFractalRows || pins_.single_m))
+        continue;
+      t.single_m = pins_.single_m.value_or(
+          *library::Slices(p_.m, m_ways, {p_.trans_a ? kSliceUnit : units_.m})
+               .begin());
+      const int64_t n_ways =
+          std::max<int64_t>(cores_ / CeilDiv(p_.m, t.single_m), 1);
+      for (const int64_t width :
+           library::Slices(p_.n, n_ways, {kSliceUnit, kSliceUnit / 2})
+               .Pinned(pins_.single_n)) {
+        t.single_n = width;
+        t.cores = pins_.cores.value_or(std::min(cores_, BlockCount(t)));
+        // The kernel is built around a base of 128 x 128, with two in L0C.
+        t.base_m = pins_.base_m.value_or(
+            std::min(kSplitBaseSide, RoundUp(t.single_m, units_.m)));
+        t.base_n = pins_.base_n.value_or(
+            std::min(kSplitBaseSide, RoundUp(t.single_n, units_.n)));
+        DoubleL0cIfItFits(t);
+        if (visit(t)) return true;
+        if (breadth == Breadth::kCommon) break;
+      }
+    }
+    return false;
+  }
+
+  // multi_core_split_k: one tile and one slice of K for each core.
+  bool VisitAtomicSplits(Breadth breadth, OptionVisitor visit) const {
+    Tiling t = Started(Mode::kMultiCoreSplitK);
+    const auto sides = [&](int64_t size, const std::optional<int64_t>& single,
+                           const std::optional<int64_t>& base) {
+      Values values;
+      for (const int64_t ways : library::CoreCounts(cores_, breadth)) {
+        values.Add(RoundUp(CeilDiv(size, ways), kFractalRows));
+      }
+      return std::move(values).Pinned(single ? single : base);
+    };
+    for (const int64_t m : sides(p_.m, pins_.single_m, pins_.base_m)) {
+      for (const int64_t n : sides(p_.n, pins_.single_n, pins_.base_n)) {
+        t.single_m = m;
+        t.single_n = n;
+        t.base_m = pins_.base_m.value_or(RoundUp(m, kFractalRows));
+        t.base_n = pins_.base_n.value_or(RoundUp(n, kFractalRows));
+        const int64_t slices = cores_ / BlockCount(t);
+        if (slices < (pins_.template_name.empty() ? 2 : 1) ||
+            library::L0cTileBytes(t.base_m, t.base_n) >
+                workload_.chip().l0c_bytes) {
+          continue;
+        }
+        for (const int64_t k :
+             library::Slices(p_.k, slices, {kSliceUnit, kFractalRows})
+                 .Pinned(pins_.single_k)) {
+          t.single_k = k;
+          t.cores = BlockCount(t) * CeilDiv(p_.k, k);
+          if (visit(t)) return true;
+          if (breadth == Breadth::kCommon) break;
+        }
+      }
+    }
+    return false;
+  }
+
+  bool VisitFullLoads(Mode mode, Breadth breadth, OptionVisitor visit) const {
+    const bool loads_a = mode == Mode::kAFullLoad;
+    const auto fits = [&](int64_t rows) {
+      return BytesOf(p_.a_dtype, rows * p_.k) < workload_.usable_l1_bytes();
+    };
+    const int64_t size = loads_a ? p_.m : p_.n;
+    const int64_t across = loads_a ? p_.n : p_.m;
+    if (!fits(RoundUp(size, kFractalRows))) return false;
+    const int64_t share = RoundUp(CeilDiv(across, cores_), kFractalRows);
+    const Extents call = {loads_a ? size : share, loads_a ? share : size, p_.k};
+    return Blocks(pins_).VisitTiles(
+        Started(mode), call, breadth, false, [&](Tiling t) {
+          if (!fits(RoundUp(size, loads_a ? t.base_m : t.base_n))) return false;
+          t.single_m = pins_.single_m.value_or(loads_a ? size : t.base_m);
+          t.single_n = pins_.single_n.value_or(loads_a ? t.base_n : size);
+          t.cores = pins_.cores.value_or(std::min(cores_, BlockCount(t)));
+          if (loads_a) DoubleL0cIfItFits(t);
+          return visit(t);
+        });
+  }
+
+  // single_core_split_k: a strip of A stays for a chunk of K while B streams.
+  bool VisitChunks(Tiling t, Breadth breadth, OptionVisitor visit) const {
+    const bool all = breadth == Breadth::kAll;
+    std::optional<int64_t> step_pin =
+        pins_.step_ka ? pins_.step_ka : pins_.step_kb;
+    if (!step_pin && pins_.single_k) {
+      step_pin = std::max<int64_t>(*pins_.single_k / t.base_k, 1);
+    }
+    const int64_t m_tiles = CeilDiv(t.single_m, t.base_m);
+    const int64_t k_blocks = CeilDiv(p_.k, t.base_k);
+    Values strips;
+    for (const int64_t tiles : {3, 2, 1, 4})
+      strips.Add(std::min(tiles, m_tiles));
+    t.step_n = pins_.step_n.value_or(1);
+    for (const int64_t strip : std::move(strips).Pinned(pins_.step_m)) {
+      t.step_m = strip;
+      // The longest chunks that fit, as C is written once for each.
+      int left = all ? 3 : 1;
+      for (const int64_t step :
+           Values{16, 12, 8, 6, 5, 4, 3, 2, 1}.Pinned(step_pin)) {
+        t.step_ka = t.step_kb = step;
+        t.single_k = step * t.base_k;
+        t.depth_a1 = pins_.depth_a1.value_or(SaturatingProduct(strip, step));
+        t.depth_b1 =
+            pins_.depth_b1.value_or(SaturatingProduct(2, t.step_n, step));
+        if ((step > k_blocks && !step_pin) || !Blocks(pins_).FitsL1(t))
+          continue;
+        if (visit(t)) return true;
+        if (--left == 0) break;
+      }
+    }
+    return false;
+  }
+
+  bool VisitPackets(Mode mode, const Tiling& t, Breadth breadth,
+                    OptionVisitor visit) const {
+    if (mode == Mode::kSingleCoreSplitK) return VisitChunks(t, breadth, visit);
+    const Extents call = {std::min(t.single_m, p_.m),
+                          std::min(t.single_n, p_.n),
+                          std::min(t.single_k, p_.k)};
+    if (mode != Mode::kAFullLoad && mode != Mode::kBFullLoad) {
+      return Blocks(pins_).VisitMdlPackets(t, call, breadth, visit);
+    }
+    PartialTiling pins = pins_;
+    const auto hold = [&](int64_t tiles, auto& step, auto& k_step,
+                          auto& depth) {
+      step = step.value_or(tiles);
+      k_step = k_step.value_or(CeilDiv(p_.k, t.base_k));
+      depth = depth.value_or(SaturatingProduct(*step, *k_step));
+    };
+    if (mode == Mode::kAFullLoad) {
+      hold(CeilDiv(p_.m, t.base_m), pins.step_m, pins.step_ka, pins.depth_a1);
+    } else {
+      hold(CeilDiv(p_.n, t.base_n), pins.step_n, pins.step_kb, pins.depth_b1);
+    }
+    return Blocks(pins).VisitMdlPackets(t, call, breadth, visit);
+  }
+
+  // The blocks along M and along N of partitions worth trying: squares and
+  // bands that fill a share of L2, and one wave of the cores.
+  absl::InlinedVector<std::pair<int64_t, int64_t>, 12> PartitionSizes(
+      const Tiling& t, Breadth breadth) const {
+    const int64_t m_blocks = CeilDiv(p_.m, t.single_m);
+    const int64_t n_blocks = CeilDiv(p_.n, t.single_n);
+    const double k_bytes = BytesOf(p_.a_dtype, p_.k);
+    const double c_bytes = BytesOf(p_.c_dtype, 1);
+    absl::InlinedVector<std::pair<int64_t, int64_t>, 12> sizes;
+    for (const double share : {0.4, 0.2, 0.6}) {
+      const double budget = share * workload_.chip().l2_bytes;
+      // The blocks along one axis that fit beside `other` rows of the other.
+      const auto beside = [&](double other, int64_t single, int64_t most) {
+        const double rows =
+            (budget - other * k_bytes) / (k_bytes + other * c_bytes);
+        return static_cast<int64_t>(std::clamp<double>(rows / single, 1, most));
+      };
+      const double side =
+          (std::sqrt(k_bytes * k_bytes + c_bytes * budget) - k_bytes) / c_bytes;
+      const int64_t n =
+          beside(std::min<double>(side, p_.m), t.single_n, n_blocks);
+      const int64_t m = beside(1.0 * n * t.single_n, t.single_m, m_blocks);
+      if (m * n >= t.cores) sizes.emplace_back(m, n);
+      if (breadth == Breadth::kCommon) break;
+      sizes.emplace_back(m_blocks, beside(p_.m, t.single_n, n_blocks));
+      sizes.emplace_back(beside(p_.n, t.single_m, m_blocks), n_blocks);
+    }
+    const auto wave_m = std::clamp<int64_t>(
+        std::lround(std::sqrt(1.0 * t.cores * t.single_n / t.single_m)),
+        std::min(m_blocks, CeilDiv(t.cores, n_blocks)), m_blocks);
+    sizes.emplace_back(wave_m, CeilDiv(t.cores, wave_m));
+    sizes.emplace_back(4, CeilDiv(t.cores, 4));
+    sizes.emplace_back(m_blocks, n_blocks);
+    return sizes;
+  }
+
+  // The L2 partitions, the order inside them, and K stagger.
+  bool VisitOrders(Mode mode, Tiling t, Breadth breadth,
+                   OptionVisitor visit) const {
+    const bool is_base = mode == Mode::kBase || mode == Mode::kBaseKShift;
+    const bool staggers = is_base && Offers(Mode::kBaseKShift) &&
+                          Offers(Mode::kBase) && t.cores > 1 &&
+                          std::max(t.step_ka, t.step_kb) * t.base_k < p_.k;
+    const auto offer = [&] {
+      if (!staggers) return visit(t);
+      t.template_name = std::string(NameOf(Mode::kBase));
+      if (visit(t)) return true;
+      t.template_name = std::string(NameOf(Mode::kBaseKShift));
+      return visit(t);
+    };
+    const int64_t m_blocks = CeilDiv(p_.m, t.single_m);
+    const int64_t n_blocks = CeilDiv(p_.n, t.single_n);
+    absl::InlinedVector<std::pair<int64_t, int64_t>, 12> offered;
+    for (auto [m, n] : PartitionSizes(t, breadth)) {
+      // Along one axis alone, every order is the same.
+      if (m_blocks == 1 || n_blocks == 1)
+        std::tie(m, n) = std::pair(m_blocks, n_blocks);
+      std::tie(t.l2_m_tiles, t.l2_m_blocks) =
+          Partitions(m_blocks, m, pins_.l2_m_tiles, pins_.l2_m_blocks);
+      std::tie(t.l2_n_tiles, t.l2_n_blocks) =
+          Partitions(n_blocks, n, pins_.l2_n_tiles, pins_.l2_n_blocks);
+      const std::pair counts(t.l2_m_tiles, t.l2_n_tiles);
+      if (std::ranges::find(offered, counts) != offered.end()) continue;
+      offered.push_back(counts);
+      const bool has_runs = breadth == Breadth::kAll && m_blocks > 1 &&
+                            n_blocks > 1 && t.l2_m_tiles * t.l2_n_tiles == 1;
+      for (const int64_t order :
+           (has_runs ? Values{0, 1, 2} : Values{0}).Pinned(pins_.l2_order)) {
+        t.l2_order = order;
+        if (offer()) return true;
+      }
+    }
+    return false;
+  }
+
+  const Workload& workload_;
+  const Problem& p_;
+  const PartialTiling& pins_;
+  Extents units_;
+  int64_t cores_;
+};
+
+}  // namespace
+
+std::unique_ptr<SearchSpace> MakeSpace(const Workload& workload,
+                                       const PartialTiling& pins) {
+  return std::make_unique<Space>(workload, pins);
+}
+
+}  // namespace cubeplan::matmul_v3

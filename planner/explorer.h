@@ -1,0 +1,96 @@
+#ifndef CUBEPLAN_PLANNER_EXPLORER_H_
+#define CUBEPLAN_PLANNER_EXPLORER_H_
+
+// The ways to walk a family's SearchSpace by estimates alone.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "domain/tiling.h"
+#include "kernels/registry.h"
+#include "kernels/search_space.h"
+#include "planner/describe.h"
+#include "planner/planner.h"
+
+namespace cubeplan {
+
+// Tilings with the same structure differ only in detail: they share template,
+// base block, the ways that the work is cut, and what stays in L1.
+using Structure = std::array<int64_t, 8>;
+Structure StructureOf(const BoundQuery& query, const Tiling& tiling);
+
+// Sorts by time, the earlier first among equals, and keeps at most `limit`.
+// With `distinct` it keeps only the fastest of each structure, and beyond the
+// limit that of each other template that comes close.
+void KeepFastest(const BoundQuery& query, size_t limit, bool distinct,
+                 std::vector<TimedTiling>& tilings);
+
+struct BeamShape {
+  Breadth breadth = Breadth::kCommon;
+  size_t width = 1;      // The tilings whose options the next stage tries.
+  size_t results = 1;    // At least `width`.
+  bool distinct = true;  // As in KeepFastest.
+  // Branches are dropped whose bound exceeds `cutoff_us`, or `slack` times the
+  // best estimate so far.
+  double cutoff_us = std::numeric_limits<double>::infinity();
+  double slack = 1;
+};
+
+// A further condition on a legal tiling. May be empty.
+using TilingFilter = std::function<bool(const Tiling&)>;
+
+// Every tiling that it returns is allowed, and carries its estimate.
+class Explorer {
+ public:
+  // The query's cells are the pins. Keeps references to all three.
+  Explorer(const BoundQuery& query, const TilingFilter& filter,
+           const ShouldStop& should_stop);
+
+  const SearchSpace& space() const { return *space_; }
+
+  // It keeps the pins, breaks no rule, not even a tolerated one, and passes the
+  // filter.
+  bool Allows(const Tiling& tiling) const;
+
+  TimedTiling Estimate(const Tiling& tiling) const;
+
+  // Polls the caller; once true, it stays so.
+  bool Stopped();
+  bool was_stopped() const { return stopped_; }
+
+  // The first allowed tiling, if there is any.
+  std::optional<Tiling> First();
+
+  // Goes through the stages, judging each option by the first tiling below it.
+  // The fastest come first. If stopped, it ends as soon as it has one.
+  std::vector<TimedTiling> Beam(const BeamShape& shape);
+
+  // The fastest `limit` tilings that decide `stage` otherwise than `origin` and
+  // resemble it in the rest, leaving out those whose bound exceeds `cutoff_us`.
+  std::vector<TimedTiling> Neighbours(const Tiling& origin, int stage,
+                                      double cutoff_us, size_t limit);
+
+ private:
+  bool Descend(int stage, const Tiling& draft, Breadth breadth,
+               int64_t& attempts, Tiling& leaf) const;
+  bool FirstBelow(int stage, const Tiling& draft, Breadth breadth,
+                  Tiling& leaf) const;
+  Tiling NearestBelow(int stage, Tiling draft, const Tiling& origin) const;
+
+  const BoundQuery& query_;
+  const TilingFilter& filter_;
+  const ShouldStop& should_stop_;
+  std::unique_ptr<SearchSpace> space_;
+  bool pinned_;
+  bool stopped_ = false;
+};
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_PLANNER_EXPLORER_H_

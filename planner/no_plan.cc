@@ -1,0 +1,119 @@
+#include "planner/no_plan.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "planner/describe.h"
+#include "planner/explorer.h"
+
+namespace cubeplan {
+namespace {
+
+bool HasTiling(const BoundQuery& query) {
+  const TilingFilter no_filter;
+  const ShouldStop never;
+  return Explorer(query, no_filter, never).First().has_value();
+}
+
+// Drops each pin without which there is still no tiling.
+void KeepPinsAtFault(BoundQuery& query) {
+  const auto try_without = [&](auto& cell) {
+    auto pin = std::exchange(cell, {});
+    if (HasTiling(query)) cell = std::move(pin);
+  };
+  for (const TilingField& field : kTilingFields) {
+    if (query.cells.*field.cell) try_without(query.cells.*field.cell);
+  }
+  if (!query.cells.template_name.empty())
+    try_without(query.cells.template_name);
+}
+
+void Lift(const PartialTiling& lifted, PartialTiling& pins) {
+  if (!lifted.template_name.empty()) pins.template_name.clear();
+  for (const TilingField& field : kTilingFields) {
+    if (lifted.*field.cell) (pins.*field.cell).reset();
+  }
+}
+
+// What a search may not do, made illegal.
+std::vector<Violation> Breaches(const BoundQuery& query,
+                                const PartialTiling& cells) {
+  std::vector<Violation> breaches = query.kernel->Check(
+      query.workload, query.kernel->Complete(query.workload, cells));
+  std::erase_if(breaches, [](const Violation& v) {
+    return v.severity == Violation::Severity::kCaution;
+  });
+  for (Violation& v : breaches) v.severity = Violation::Severity::kIllegal;
+  return breaches;
+}
+
+// The rules that the pins break, with the other cells as the family would fill
+// them, or else as small as can be, so that no avoidable breach is blamed.
+std::vector<Violation> UnavoidableBreaches(const BoundQuery& query) {
+  std::vector<Violation> usual = Breaches(query, query.cells);
+  PartialTiling least = query.cells;
+  least.base_m = least.base_m.value_or(kFractalRows);
+  least.base_n = least.base_n.value_or(kFractalRows);
+  std::vector<Violation> small = Breaches(query, least);
+  return !small.empty() && small.size() < usual.size() ? small : usual;
+}
+
+std::string PinList(const PartialTiling& pins) {
+  std::vector<std::string> items;
+  if (!pins.template_name.empty()) {
+    items.push_back(absl::StrCat("template = ", pins.template_name));
+  }
+  for (const TilingField& field : kTilingFields) {
+    if (const auto& pin = pins.*field.cell) {
+      items.push_back(absl::StrCat(field.column, " = ", *pin));
+    }
+  }
+  return absl::StrJoin(items, " with ");
+}
+
+}  // namespace
+
+std::vector<Violation> ProblemViolations(const BoundQuery& query) {
+  std::vector<Violation> violations = query.kernel->Check(
+      query.workload, query.kernel->Complete(query.workload, {}));
+  std::erase_if(violations, [](const Violation& v) {
+    return v.severity != Violation::Severity::kIllegal || !v.columns.empty();
+  });
+  return violations;
+}
+
+Plan ExplainNoPlan(const BoundQuery& query) {
+  if (const auto violations = ProblemViolations(query); !violations.empty()) {
+    return DescribeIllegal(violations, std::nullopt);
+  }
+  // Each round finds one set of pins that cannot hold together, and lifts it.
+  std::vector<Violation> breaches;
+  std::vector<std::string> faults;
+  BoundQuery rest = query;
+  do {
+    BoundQuery at_fault = rest;
+    KeepPinsAtFault(at_fault);
+    for (Violation& breach : UnavoidableBreaches(at_fault)) {
+      if (std::ranges::find(breaches, breach.detail, &Violation::detail) ==
+          breaches.end()) {
+        breaches.push_back(std::move(breach));
+      }
+    }
+    if (IsBlank(at_fault.cells)) break;
+    faults.push_back(PinList(at_fault.cells));
+    Lift(at_fault.cells, rest.cells);
+  } while (!HasTiling(rest));
+
+  Plan plan = breaches.empty() ? Plan{.status = PlanStatus::kIllegal}
+                               : DescribeIllegal(breaches, std::nullopt);
+  plan.message = absl::StrCat(
+      faults.empty() ? "no tiling is legal" : "no legal tiling keeps the pins ",
+      absl::StrJoin(faults, ", nor "), plan.message.empty() ? "" : ": ",
+      plan.message);
+  return plan;
+}
+
+}  // namespace cubeplan

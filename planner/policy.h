@@ -1,0 +1,52 @@
+#ifndef CUBEPLAN_PLANNER_POLICY_H_
+#define CUBEPLAN_PLANNER_POLICY_H_
+
+// Which of several timed tilings to answer with. A search finds a model's
+// errors first, so the fastest prediction does not always win.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/types/span.h"
+#include "kernels/kernel.h"
+
+namespace cubeplan {
+
+// Times within this share of the best count as equal.
+inline constexpr double kTieShare = 0.01;
+
+struct Contender {
+  enum class Role : uint8_t {
+    kCandidate,
+    kBaseline,         // What the vendor would pick.
+    kRunningBaseline,  // It runs unless the user acts.
+  };
+
+  std::string template_name;
+  int64_t cores = 0;
+  double predicted_us = 0;
+  Evidence evidence;
+  Role role = Role::kCandidate;
+};
+
+// Indices into the contenders.
+struct Choice {
+  size_t chosen = 0;
+  std::optional<size_t> passed_over;  // The fastest of the others.
+  std::string why_passed_over;
+};
+
+// The gain over `baseline` that `candidate` must exceed to replace it: the
+// larger of their known errors on a ratio of times.
+double Margin(const Contender& baseline, const Contender& candidate);
+
+// A running baseline is left only for a gain above the margin. Among the rest
+// the fastest wins, but ties go to the baseline, then to the best confidence,
+// then to fewer cores. Takes at least one contender, and at most one baseline.
+Choice Choose(absl::Span<const Contender> contenders);
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_PLANNER_POLICY_H_

@@ -1,0 +1,319 @@
+#include "planner/search.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "domain/status_macros.h"
+#include "executor/schedule/schedule.h"
+#include "planner/no_plan.h"
+
+namespace cubeplan {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// The neighbours that are emulated for each stage, and how much slower than the
+// winner one may look: the estimate cannot tell closer times apart.
+constexpr size_t kNeighboursPerStage = 2;
+constexpr double kEstimateSlack = 1.03;
+// A round of neighbours must gain this much to earn another.
+constexpr double kWorthwhileGain = 1.002;
+// Runners-up may be this much slower than the answer.
+constexpr double kRunnerUpSlack = 2;
+// Of a sweep's thousands of results, the policy sees this many and as many
+// structures.
+constexpr size_t kSweepResults = 2 * kMaxTop;
+
+class Searcher {
+ public:
+  Searcher(const BoundQuery& query, const SearchTerms& terms,
+           const ShouldStop& should_stop)
+      : query_(query),
+        terms_(terms),
+        budget_(terms.budget),
+        explorer_(query, terms.filter, should_stop) {}
+
+  SearchResult Run() && {
+    AddBaseline();
+    if (!found_.baseline && !ProblemViolations(query_).empty()) return {};
+    std::vector<TimedTiling> shortlist = Shortlist();
+    if (budget_.shortlist == 0) {
+      for (TimedTiling& timed : shortlist) {
+        if (!Has(timed.tiling)) found_.candidates.push_back(std::move(timed));
+      }
+    } else {
+      EmulateShortlist(shortlist);
+      for (int i = 0; i < budget_.neighbour_rounds && TryNeighbours();) ++i;
+      if (budget_.sweep_width > 0 && !shortlist.empty()) Sweep();
+    }
+    KeepFastest(query_, found_.candidates.size(), false, found_.candidates);
+    found_.cut = explorer_.was_stopped();
+    return std::move(found_);
+  }
+
+ private:
+  // Structurally different tilings, by their estimates.
+  std::vector<TimedTiling> Shortlist() {
+    // One more than asked for, since one is shown as passed over.
+    const size_t results = std::max<size_t>(budget_.shortlist, terms_.top + 1);
+    const double slack = terms_.top > 1 ? kRunnerUpSlack : 1;
+    const auto beam = [&](Breadth breadth, size_t width, double cutoff_us) {
+      return explorer_.Beam({.breadth = breadth,
+                             .width = width,
+                             .results = std::max(width, results),
+                             .cutoff_us = cutoff_us,
+                             .slack = slack});
+    };
+    std::vector<TimedTiling> list =
+        beam(Breadth::kCommon, budget_.common_width, kInfinity);
+    if (list.empty()) {
+      // Pins can leave none of the common options.
+      const std::optional<Tiling> first = explorer_.First();
+      if (!first) return list;
+      list.push_back(explorer_.Estimate(*first));
+    } else if (budget_.full_width == 0) {
+      return list;
+    }
+    if (explorer_.Stopped()) return list;
+    std::ranges::move(
+        beam(Breadth::kAll, std::max<size_t>(budget_.full_width, 1),
+             list.front().timing.task_us * slack),
+        std::back_inserter(list));
+    KeepFastest(query_, results, true, list);
+    return list;
+  }
+
+  TimedTiling Time(const Tiling& tiling) const {
+    return budget_.shortlist == 0 ? explorer_.Estimate(tiling)
+                                  : EmulateTiling(query_, tiling);
+  }
+
+  // The vendor's variants, or the user's tiling if that is legal.
+  Baseline BaselineToBeat() {
+    const Kernel& kernel = *query_.kernel;
+    if (terms_.improve && !IsBlank(*terms_.improve)) {
+      Tiling given = kernel.Complete(query_.workload, *terms_.improve);
+      std::vector<std::string> broken;
+      for (const Violation& v : kernel.Check(query_.workload, given)) {
+        if (v.severity == Violation::Severity::kIllegal)
+          broken.push_back(v.rule);
+      }
+      if (broken.empty()) {
+        return {.variants = {std::move(given)}, .already_runs = true};
+      }
+      found_.warning = absl::StrCat("the tiling to improve breaks ",
+                                    absl::StrJoin(broken, ", "),
+                                    ", so the baseline is the vendor's");
+      return kernel.VendorBaseline(query_.workload);
+    }
+    Baseline baseline = kernel.VendorBaseline(query_.workload);
+    baseline.already_runs |= terms_.improve.has_value();
+    return baseline;
+  }
+
+  void AddBaseline() {
+    const Baseline baseline = BaselineToBeat();
+    std::optional<TimedTiling>& best = found_.baseline;
+    for (const Tiling& variant : baseline.variants) {
+      if (!IsLegal(query_.kernel->Check(query_.workload, variant))) continue;
+      TimedTiling timed = Time(variant);
+      if (!best || timed.timing.task_us < best->timing.task_us) {
+        best = std::move(timed);
+      }
+    }
+    found_.baseline_runs = baseline.already_runs;
+    found_.baseline_approximate = baseline.approximate;
+    if (best && explorer_.Allows(best->tiling)) {
+      found_.candidates.push_back(*best);
+    }
+  }
+
+  bool Has(const Tiling& tiling) const {
+    return std::ranges::find(found_.candidates, tiling, &TimedTiling::tiling) !=
+           found_.candidates.end();
+  }
+
+  const TimedTiling& Winner() const {
+    return *std::ranges::min_element(
+        found_.candidates, {},
+        [](const TimedTiling& timed) { return timed.timing.task_us; });
+  }
+
+  void Emulate(const Tiling& tiling) {
+    if (!Has(tiling)) found_.candidates.push_back(Time(tiling));
+  }
+
+  void EmulateShortlist(const std::vector<TimedTiling>& shortlist) {
+    for (const TimedTiling& estimated : shortlist) {
+      Emulate(estimated.tiling);
+      if (explorer_.Stopped()) return;
+    }
+  }
+
+  // Whether the winner's neighbours gained enough for another round.
+  bool TryNeighbours() {
+    if (found_.candidates.empty()) return false;
+    const double before_us = Winner().timing.task_us;
+    // The last stages are the cheapest to try, and suit any earlier decision.
+    for (int stage = explorer_.space().stages() - 1; stage >= 0; --stage) {
+      if (explorer_.Stopped()) return false;
+      const TimedTiling winner = Winner();
+      const double limit_us =
+          explorer_.Estimate(winner.tiling).timing.task_us * kEstimateSlack;
+      for (const TimedTiling& neighbour :
+           explorer_.Neighbours(winner.tiling, stage, winner.timing.task_us,
+                                kNeighboursPerStage)) {
+        if (neighbour.timing.task_us <= limit_us) Emulate(neighbour.tiling);
+      }
+    }
+    return before_us > Winner().timing.task_us * kWorthwhileGain;
+  }
+
+  // Emulates all that the bound cannot exclude, the best estimates first.
+  void Sweep() {
+    double best_us = Winner().timing.task_us;
+    const SearchSpace& space = explorer_.space();
+    std::vector<TimedTiling> swept;
+    for (const TimedTiling& estimated :
+         explorer_.Beam({.breadth = Breadth::kAll,
+                         .width = budget_.sweep_width,
+                         .results = budget_.sweep_width,
+                         .distinct = false,
+                         .cutoff_us = best_us,
+                         .slack = kInfinity})) {
+      if (explorer_.Stopped()) break;
+      if (space.BoundUs(space.stages() - 1, estimated.tiling) > best_us)
+        continue;
+      swept.push_back(Time(estimated.tiling));
+      best_us = std::min(best_us, swept.back().timing.task_us);
+    }
+    for (const bool distinct : {false, true}) {
+      std::vector<TimedTiling> best = swept;
+      KeepFastest(query_, kSweepResults, distinct, best);
+      for (TimedTiling& timed : best) {
+        if (!Has(timed.tiling)) found_.candidates.push_back(std::move(timed));
+      }
+    }
+  }
+
+  const BoundQuery& query_;
+  const SearchTerms& terms_;
+  const SearchBudget& budget_;
+  Explorer explorer_;
+  SearchResult found_;
+};
+
+// The cells in which `other` differs, such as "base_m 256, base_n 128".
+std::string Differences(const Tiling& answer, const Tiling& other) {
+  std::string text;
+  if (other.template_name != answer.template_name) {
+    text = absl::StrCat("template ", other.template_name);
+  }
+  for (const TilingField& field : kTilingFields) {
+    if (other.*field.value != answer.*field.value) {
+      absl::StrAppend(&text, text.empty() ? "" : ", ", field.column, " ",
+                      other.*field.value);
+    }
+  }
+  return text;
+}
+
+std::vector<Alternative> RunnersUp(const BoundQuery& query,
+                                   const SearchResult& result,
+                                   const Tiling& answer, size_t count) {
+  std::vector<Alternative> runners_up;
+  if (count == 0) return runners_up;
+  std::vector<Structure> seen = {StructureOf(query, answer)};
+  for (const TimedTiling& timed : result.candidates) {
+    const Structure structure = StructureOf(query, timed.tiling);
+    if (std::ranges::find(seen, structure) != seen.end()) continue;
+    seen.push_back(structure);
+    runners_up.push_back({timed.tiling, timed.timing.task_us,
+                          Differences(answer, timed.tiling)});
+    if (runners_up.size() == count) break;
+  }
+  return runners_up;
+}
+
+}  // namespace
+
+SearchBudget BudgetOf(Effort effort) {
+  if (effort == Effort::kFast) return {.common_width = 2};
+  return {.common_width = 2,
+          .full_width = 8,
+          .shortlist = 6,
+          .neighbour_rounds = 2,
+          .sweep_width = effort == Effort::kExhaustive ? 4096U : 0U};
+}
+
+SearchTerms TermsOf(const Query& query, BoundQuery& bound) {
+  SearchTerms terms{.budget = BudgetOf(query.effort), .top = query.top};
+  if (query.improve) terms.improve = std::exchange(bound.cells, {});
+  return terms;
+}
+
+SearchResult Search(const BoundQuery& query, const SearchTerms& terms,
+                    const ShouldStop& should_stop) {
+  return Searcher(query, terms, should_stop).Run();
+}
+
+Choice ChooseAmong(const BoundQuery& query, const SearchResult& result) {
+  using Role = Contender::Role;
+  std::vector<Contender> contenders;
+  contenders.reserve(result.candidates.size());
+  for (const TimedTiling& timed : result.candidates) {
+    Role role = Role::kCandidate;
+    if (result.baseline && timed.tiling == result.baseline->tiling) {
+      role = result.baseline_runs ? Role::kRunningBaseline : Role::kBaseline;
+    }
+    contenders.push_back(
+        {timed.tiling.template_name, timed.tiling.cores, timed.timing.task_us,
+         query.kernel->EvidenceFor(query.workload, timed.tiling), role});
+  }
+  return Choose(contenders);
+}
+
+Plan PlanOf(const BoundQuery& query, const SearchResult& result,
+            const Choice& choice, int64_t top) {
+  TimedTiling answer = result.candidates[choice.chosen];
+  // Only the vector cores need a workspace, and only a schedule knows its size.
+  if (answer.time_kind == TimeKind::kEstimated &&
+      answer.timing.pipe_us[Pipe::kMte3] > 0) {
+    answer.workspace_bytes = WorkspaceBytes(
+        query.kernel->BuildSchedule(query.workload, answer.tiling));
+  }
+  Plan plan = DescribeTimed(query, std::move(answer));
+  if (!result.warning.empty()) {
+    absl::StrAppend(&plan.message, plan.message.empty() ? "" : "; ",
+                    result.warning);
+  }
+  if (result.baseline) {
+    plan.baseline = {result.baseline->tiling, result.baseline->timing.task_us};
+    plan.baseline_approximate = result.baseline_approximate;
+  }
+  if (choice.passed_over) {
+    const TimedTiling& other = result.candidates[*choice.passed_over];
+    plan.passed_over = {other.tiling, other.timing.task_us,
+                        choice.why_passed_over};
+  }
+  plan.runners_up = RunnersUp(query, result, *plan.tiling, top - 1);
+  plan.cut = result.cut;
+  return plan;
+}
+
+absl::StatusOr<Plan> FindPlan(const Query& query,
+                              const ShouldStop& should_stop) {
+  CUBEPLAN_ASSIGN_OR_RETURN(BoundQuery bound, Bind(query));
+  const SearchTerms terms = TermsOf(query, bound);
+  const SearchResult result = Search(bound, terms, should_stop);
+  Plan plan =
+      result.candidates.empty()
+          ? ExplainNoPlan(bound)
+          : PlanOf(bound, result, ChooseAmong(bound, result), terms.top);
+  plan.effort = query.effort;
+  return plan;
+}
+
+}  // namespace cubeplan
