@@ -116,9 +116,12 @@ std::array<BlockOrder::Stretch, 5> BlockOrder::Stretches() const {
     if (turns >= rows * whole.cols) return {turns / whole.cols, whole.cols};
     if (turns >= rows * cols) return {rows, turns / rows};
     if (diagonal) return {std::min(turns, rows), std::min(turns, cols)};
-    const double fast = std::min(along, starts * turns / wave);
+    const double waves = turns / wave;
+    const double fast = std::min(along, starts * waves);
+    // A run that starts inside a line reaches into the next.
+    const double lines = 1 + (waves - 1) / along * (1 - 1 / starts);
     const double slow =
-        std::min(by_rows ? rows : cols, std::max(wave, turns / fast));
+        std::min(by_rows ? rows : cols, std::max(wave * lines, turns / fast));
     return by_rows ? BlockSpan{slow, fast} : BlockSpan{fast, slow};
   };
   const auto stretch = [&](double turns, double most) {
@@ -129,9 +132,18 @@ std::array<BlockOrder::Stretch, 5> BlockOrder::Stretches() const {
   const double first = diagonal ? std::min(rows, cols) : wave * along / starts;
   const double second = diagonal ? std::max(rows, cols) : wave * along;
   const double partition = rows * cols;
-  return {stretch(wave, wave), stretch(first, partition),
-          stretch(second, partition), stretch(partition, partition),
-          stretch(rows * whole.cols, blocks())};
+  std::array stretches = {stretch(wave, wave), stretch(first, partition),
+                          stretch(second, partition),
+                          stretch(partition, partition),
+                          stretch(rows * whole.cols, blocks())};
+  // Averages over unequal partitions can make a part seem to share more than
+  // the whole.
+  for (size_t i = stretches.size() - 1; i > 0; --i) {
+    matmul_library::Visits& part = stretches[i - 1].visits;
+    part.a = std::max(part.a, stretches[i].visits.a);
+    part.b = std::max(part.b, stretches[i].visits.b);
+  }
+  return stretches;
 }
 
 }  // namespace cubeplan::matmul_v3

@@ -1,0 +1,50 @@
+#ifndef CUBEPLAN_TESTS_SCHEDULES_RANDOM_CASE_H_
+#define CUBEPLAN_TESTS_SCHEDULES_RANDOM_CASE_H_
+
+#include <cstdint>
+#include <ostream>
+#include <string>
+
+#include "domain/query.h"
+#include "domain/tiling.h"
+
+namespace cubeplan {
+
+struct KernelTemplate {
+  const char* kernel;
+  const char* name;
+};
+
+inline constexpr KernelTemplate kEveryTemplate[] = {
+    {"matmul_api", "norm"},
+    {"matmul_api", "mdl"},
+    {"matmul_v3", "base"},
+    {"matmul_v3", "base_k_shift"},
+    {"matmul_v3", "single_core_split_k"},
+    {"matmul_v3", "deterministic_split_k"},
+    {"matmul_v3", "multi_core_split_k"},
+    {"matmul_v3", "a_full_load"},
+    {"matmul_v3", "b_full_load"},
+    {"catlass", "pingpong"},
+    {"catlass", "preload"},
+    {"catlass", "split_k"}};
+
+inline std::ostream& operator<<(std::ostream& out, const KernelTemplate& t) {
+  return out << t.name;
+}
+
+// A small problem with a legal tiling, which is also the query's cells.
+struct RandomCase {
+  Query query;
+  Tiling tiling;
+
+  std::string Describe() const;
+};
+
+// Draws from all chips, types, layouts and options that the template takes, and
+// favours ragged sizes and odd steps. The same seed gives the same case.
+RandomCase MakeRandomCase(const KernelTemplate& which, uint64_t seed);
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_TESTS_SCHEDULES_RANDOM_CASE_H_
