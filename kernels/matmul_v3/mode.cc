@@ -5,6 +5,14 @@
 namespace cubeplan::matmul_v3 {
 namespace {
 
+// The vector cores have a quick transpose for these, whatever the type.
+bool IsTallAndNarrow(const StoredMatrix& matrix, int64_t row_bytes) {
+  const int64_t most_bytes = matrix.cols % 4 == 0   ? 512
+                             : matrix.cols % 2 == 0 ? 384
+                                                    : 192;
+  return matrix.rows > 8192 && matrix.cols > 1 && row_bytes <= most_bytes;
+}
+
 bool IsRepacked(const StoredMatrix& matrix, Format format, DataType type) {
   if (format == Format::kNz) return false;
   // ND-to-NZ cannot express a longer pitch.
@@ -12,8 +20,16 @@ bool IsRepacked(const StoredMatrix& matrix, Format format, DataType type) {
   const int64_t row_bytes = BytesOf(type, matrix.cols);
   const bool copies_well = row_bytes % 256 == 0 || row_bytes == 384 ||
                            (row_bytes < 256 && row_bytes % 32 == 0);
-  if (copies_well || type == DataType::kFp32) return false;
+  if (copies_well) return false;
+  if (IsTallAndNarrow(matrix, row_bytes)) return true;
+  if (type == DataType::kFp32) return false;
   return type != DataType::kHf32 || row_bytes >= 512;
+}
+
+// Rows of B at such a pitch collide in memory, and a tall A reads them often.
+bool HasCollidingRows(const Problem& p) {
+  return BitsOf(p.b_dtype) == 16 && p.b_format == Format::kNd && !p.trans_b &&
+         p.n % 16384 == 0 && p.m > 4096 && p.k >= 6656;
 }
 
 }  // namespace
@@ -28,7 +44,8 @@ Mode ModeOf(const Tiling& tiling) {
 
 Repacking RepackingOf(const Problem& p) {
   return {.a = IsRepacked(StoredA(p), p.a_format, p.a_dtype),
-          .b = IsRepacked(StoredB(p), p.b_format, p.b_dtype)};
+          .b = IsRepacked(StoredB(p), p.b_format, p.b_dtype) ||
+               HasCollidingRows(p)};
 }
 
 }  // namespace cubeplan::matmul_v3

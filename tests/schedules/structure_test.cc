@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "kernels/catlass/swizzle.h"
 #include "kernels/matmul_api/traffic.h"
 #include "kernels/matmul_v3/block_order.h"
+#include "kernels/matmul_v3/mode.h"
 #include "kernels/registry.h"
 #include "tests/schedules/random_case.h"
 
@@ -279,6 +281,25 @@ TEST(TrafficTest, FirstTouchFollowsTheCacheAndEarlierPhases) {
   EXPECT_EQ(distances()[Stream::kPackedB], 2 * b_bytes);
   query.problem.cache = CacheState::kWarm;
   EXPECT_EQ(distances()[Stream::kA], a_bytes + 3 * b_bytes);
+}
+
+TEST(RepackingTest, FollowsTheOperator) {
+  using enum DataType;
+  const auto repacked = [](DataType type, int64_t m, int64_t n, int64_t k) {
+    const matmul_v3::Repacking which = matmul_v3::RepackingOf(
+        {.m = m, .n = n, .k = k, .a_dtype = type, .b_dtype = type});
+    return std::string(which.a ? "A" : "") + (which.b ? "B" : "");
+  };
+  EXPECT_EQ(repacked(kFp16, 100, 192, 1024), "");
+  EXPECT_EQ(repacked(kFp16, 100, 200, 1000), "AB");
+  EXPECT_EQ(repacked(kFp32, 100, 200, 1000), "");
+  EXPECT_EQ(repacked(kHf32, 100, 100, 1000), "A");
+  EXPECT_EQ(repacked(kFp32, 100, 256, 65536), "A");
+  EXPECT_EQ(repacked(kFp32, 8192, 256, 112), "");
+  EXPECT_EQ(repacked(kFp32, 8193, 256, 112), "A");
+  EXPECT_EQ(repacked(kFp32, 8193, 256, 113), "");
+  EXPECT_EQ(repacked(kFp16, 4096, 16384, 8192), "");
+  EXPECT_EQ(repacked(kFp16, 4097, 16384, 8192), "B");
 }
 
 // One core, 6 x 4 tiles of 8 K steps.
