@@ -101,8 +101,9 @@ Traffic SingleCoreSplitKTraffic(const Problem& p, const Tiling& t) {
   const int64_t region = call.outer(cut);
   const int64_t strip = spec.operands[cut].group;
   const int64_t extent = row_strips ? p.m : p.n;
-  const double all_strips = extent / region * CeilDiv(region, strip) +
-                            CeilDiv(extent % region, strip);
+  const int64_t whole_regions = extent / region;
+  const double all_strips =
+      whole_regions * CeilDiv(region, strip) + CeilDiv(extent % region, strip);
   const double strips = all_strips / (row_strips ? regions.rows : regions.cols);
   call.outer(cut) = std::min(region, strip);
   const Visits calls = row_strips ? Visits{wave.a, wave.b * strips, chunks}
