@@ -1,0 +1,251 @@
+// The instructions of a Core that compute: Mmad, Fixpipe and the vector ones.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "domain/status_macros.h"
+#include "executor/numeric/core.h"
+#include "executor/numeric/cube.h"
+#include "executor/numeric/layout.h"
+#include "executor/numeric/number_formats.h"
+
+namespace cubeplan::numeric {
+namespace {
+
+constexpr int64_t kMostMmadExtent = 4095;
+constexpr int64_t kMmadTileAlignment = 1024;
+// The cube does not keep Mmads of fewer fractals in order.
+constexpr int64_t kLeastOrderedFractals = 10;
+
+bool IsFp8(DataType type) {
+  return type == DataType::kFp8E4m3 || type == DataType::kFp8E5m2;
+}
+
+bool CanMultiply(Arch arch, DataType a, DataType b) {
+  if (a == DataType::kInt32 || (a != b && !(IsFp8(a) && IsFp8(b)))) {
+    return false;
+  }
+  if (a == DataType::kInt4) return arch == Arch::k2201;
+  return IsInteger(a) || BitsOf(a) > 8 || arch == Arch::k3510;
+}
+
+absl::Status CheckMmad(Arch arch, const Mmad& mmad) {
+  if (!CanMultiply(arch, mmad.a_type, mmad.b_type)) {
+    return Fault("no such path: architecture ", NameOf(arch),
+                 " cannot multiply ", NameOf(mmad.a_type), " by ",
+                 NameOf(mmad.b_type));
+  }
+  const auto [least, most] = std::minmax({mmad.m, mmad.n, mmad.k});
+  if (least < 1 || most > kMostMmadExtent) {
+    return Fault("past a limit: the Mmad is ", mmad.m, " x ", mmad.n, " x ",
+                 mmad.k, ", and each extent must be from 1 to ",
+                 kMostMmadExtent);
+  }
+  return absl::OkStatus();
+}
+
+// Whether FixPipe can turn the one type into the other without scaling it.
+bool IsPlainCast(DataType accumulator, DataType result) {
+  return IsInteger(accumulator) ? result == DataType::kInt32
+                                : !IsInteger(result) && BitsOf(result) >= 16;
+}
+
+// ReLU, quantisation and the cast, on `count` sums of one row from `col` on.
+void FinishSums(const Fixpipe& fixpipe, const uint8_t* sums, int64_t count,
+                const uint8_t* parameters, int64_t col, DataType type,
+                uint8_t* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    double value = ValueAt(fixpipe.accumulator, sums, i);
+    if (fixpipe.relu && value < 0) value = 0;
+    if (fixpipe.quant != Quant::kNone) {
+      const int64_t index = fixpipe.quant == Quant::kChannel ? col + i : 0;
+      uint64_t bits = 0;
+      std::memcpy(&bits, parameters + index * sizeof(bits), sizeof(bits));
+      const QuantParameter parameter = QuantParameter::Unpacked(bits);
+      if (parameter.shift > 0 && IsInteger(fixpipe.accumulator)) {
+        value = std::floor(std::ldexp(value, -parameter.shift));
+      }
+      value = static_cast<float>(value) * parameter.scale;
+      if (type == DataType::kInt8) {
+        value = std::nearbyint(value) + parameter.offset;
+      }
+    }
+    SetValue(type, out, i, value);
+  }
+}
+
+void RunOnRow(const VectorOp& op, const uint8_t* a, const uint8_t* b,
+              uint8_t* to) {
+  if (op.kind == VectorOp::Kind::kCast) {
+    Convert(op.from_type, a, op.cols, op.to_type, to);
+  } else if (op.kind == VectorOp::Kind::kAdd) {
+    AddElements(op.to_type, a, b, op.cols, to);
+  } else if (op.kind == VectorOp::Kind::kRelu) {
+    for (int64_t i = 0; i < op.cols; ++i) {
+      SetValue(op.to_type, to, i, std::max(ValueAt(op.from_type, a, i), 0.0));
+    }
+  } else {
+    std::memset(to, 0, BytesOf(op.to_type, op.cols));
+  }
+}
+
+}  // namespace
+
+absl::Status Core::StartSums(const Mmad& mmad, uint8_t* tile) {
+  const TileLayout layout = {mmad.m, mmad.n};
+  const int64_t row_bytes = mmad.n * kAccumulatorBytes;
+  const uint8_t* bias = nullptr;
+  if (mmad.start == MmadStart::kBias) {
+    CUBEPLAN_ASSIGN_OR_RETURN(bias, Read(Memory::kBt, {mmad.bias, row_bytes}));
+  }
+  if (effect_ == Effect::kNone) return absl::OkStatus();
+  std::memset(tile, 0, layout.bytes());
+  if (bias == nullptr) return absl::OkStatus();
+  for (int64_t column = 0; column < layout.columns(); ++column) {
+    const int64_t done = column * kL0cRowBytes;
+    for (int64_t row = 0; row < mmad.m; ++row) {
+      std::memcpy(tile + layout.Address(row, column), bias + done,
+                  std::min(kL0cRowBytes, row_bytes - done));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Core::Run(const Mmad& mmad) {
+  CUBEPLAN_RETURN_IF_ERROR(CheckMmad(chip_.arch, mmad));
+  CUBEPLAN_RETURN_IF_ERROR(Expect(mmad.c, Memory::kL0c));
+  const Region tile = {.start = mmad.c,
+                       .line_bytes = TileLayout{mmad.m, mmad.n}.bytes(),
+                       .alignment = kMmadTileAlignment};
+  if (mmad.unit_flag != UnitFlag::kOff) {
+    CUBEPLAN_RETURN_IF_ERROR(
+        AwaitReadyBits(tile, mmad.unit_flag == UnitFlag::kFlip));
+  }
+  const auto read_block = [&](Memory memory, LocalRef block, int64_t outer) {
+    return Read(
+        memory,
+        {block,
+         LayoutInL0(chip_.arch, memory, mmad.a_type, outer, mmad.k).bytes()});
+  };
+  MmadOperands operands;
+  CUBEPLAN_ASSIGN_OR_RETURN(operands.a,
+                            read_block(Memory::kL0a, mmad.a, mmad.m));
+  CUBEPLAN_ASSIGN_OR_RETURN(operands.b,
+                            read_block(Memory::kL0b, mmad.b, mmad.n));
+  if (IsMx(mmad.a_type)) {
+    const int64_t a_bytes = ScaleLayout{mmad.m, mmad.k}.bytes();
+    const int64_t b_bytes = ScaleLayout{mmad.n, mmad.k}.bytes();
+    CUBEPLAN_ASSIGN_OR_RETURN(operands.a_scales,
+                              Read(Memory::kL0aScale, {mmad.a_scale, a_bytes}));
+    CUBEPLAN_ASSIGN_OR_RETURN(operands.b_scales,
+                              Read(Memory::kL0bScale, {mmad.b_scale, b_bytes}));
+  }
+  overlaps_own_pipe_ =
+      CeilDiv(mmad.m, kFractalRows) * CeilDiv(mmad.n, kFractalRows) <
+      kLeastOrderedFractals;
+  const bool accumulates = mmad.start == MmadStart::kAccumulate;
+  if (accumulates) CUBEPLAN_RETURN_IF_ERROR(Read(Memory::kL0c, tile).status());
+  CUBEPLAN_ASSIGN_OR_RETURN(operands.c, Write(Memory::kL0c, tile));
+  if (!accumulates) CUBEPLAN_RETURN_IF_ERROR(StartSums(mmad, operands.c));
+  if (moves_data() && !MultiplyAdd(chip_.arch, mmad, operands, cube_scratch_)) {
+    return Fault("dirty padding: K is not zero from ", mmad.k, " to ",
+                 RoundUp(mmad.k, C0Of(mmad.a_type)),
+                 ", and the cube may multiply that too");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Core::AwaitReadyBits(const Region& tile, bool flip) {
+  CUBEPLAN_RETURN_IF_ERROR(local_.CheckBounds(tile, at_));
+  return pipes_.AwaitReadyBits(local_.AddressOf(tile.start, at_),
+                               tile.line_bytes, flip);
+}
+
+absl::Status Core::Run(const Fixpipe& fixpipe) {
+  const Tensor& tensor = schedule_.tensors[fixpipe.tensor];
+  const bool quantises = fixpipe.quant != Quant::kNone;
+  if (tensor.format != Format::kNd ||
+      !(quantises || IsPlainCast(fixpipe.accumulator, tensor.type))) {
+    return Fault("no such path: FixPipe cannot turn ",
+                 NameOf(fixpipe.accumulator), " into ", NameOf(tensor.format),
+                 " ", NameOf(tensor.type),
+                 quantises ? "" : " without quantisation parameters");
+  }
+  const Transfer transfer = {fixpipe.tensor, fixpipe.rows, fixpipe.cols, at_,
+                             node_};
+  CUBEPLAN_RETURN_IF_ERROR(global_.Check(transfer));
+  CUBEPLAN_RETURN_IF_ERROR(Expect(fixpipe.from, Memory::kL0c));
+  const TileLayout layout = {fixpipe.rows, fixpipe.cols};
+  const Region region = {fixpipe.from, layout.bytes()};
+  if (fixpipe.unit_flag) {
+    CUBEPLAN_RETURN_IF_ERROR(AwaitReadyBits(region, /*flip=*/true));
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(const uint8_t* tile, Read(Memory::kL0c, region));
+  const uint8_t* parameters = nullptr;
+  if (quantises) {
+    const int64_t count = fixpipe.quant == Quant::kChannel ? fixpipe.cols : 1;
+    CUBEPLAN_ASSIGN_OR_RETURN(
+        parameters,
+        Read(Memory::kFb, {fixpipe.scales, count * kQuantParameterBytes}));
+  }
+  if (!moves_data()) return absl::OkStatus();
+
+  const MatrixLayout rows = global_.StagedLayout(transfer);
+  std::vector<uint8_t> data(rows.bytes());
+  for (int64_t col = 0; col < fixpipe.cols; col += kFractalRows) {
+    const int64_t count = std::min(kFractalRows, fixpipe.cols - col);
+    for (int64_t row = 0; row < fixpipe.rows; ++row) {
+      const uint8_t* sums = tile + layout.Address(row, col / kFractalRows);
+      uint8_t* out = &data[rows.Address(0, row, col)];
+      if (quantises || fixpipe.relu) {
+        FinishSums(fixpipe, sums, count, parameters, col, tensor.type, out);
+      } else {
+        Convert(fixpipe.accumulator, sums, count, tensor.type, out);
+      }
+    }
+  }
+  return global_.Write(transfer, fixpipe.atomic_add, std::move(data), journal_);
+}
+
+absl::Status Core::Run(const VectorOp& op) {
+  const auto tile = [&](LocalRef start, DataType type) {
+    const int64_t bytes = BytesOf(type, op.cols);
+    return Region{start, bytes, op.rows, RoundUp(bytes, kFractalRowBytes)};
+  };
+  const bool adds = op.kind == VectorOp::Kind::kAdd;
+  const Region from = tile(op.a, adds ? op.to_type : op.from_type);
+  const uint8_t* a = nullptr;
+  const uint8_t* b = nullptr;
+  if (op.kind != VectorOp::Kind::kZero) {
+    CUBEPLAN_ASSIGN_OR_RETURN(a, Read(Memory::kUb, from));
+  }
+  if (adds) {
+    CUBEPLAN_ASSIGN_OR_RETURN(b, Read(Memory::kUb, tile(op.b, op.to_type)));
+  }
+  if (op.kind == VectorOp::Kind::kNdToNz) {
+    const MatrixLayout packed = {Format::kNz, BitsOf(op.to_type), 1, op.rows,
+                                 op.cols};
+    CUBEPLAN_ASSIGN_OR_RETURN(uint8_t* to,
+                              Write(Memory::kUb, {op.to, packed.bytes()}));
+    if (!moves_data()) return absl::OkStatus();
+    std::vector<uint8_t> fractals(packed.bytes());
+    RowsToNz(packed, from.stride_bytes, a, packed.line_bytes(),
+             fractals.data());
+    std::ranges::copy(fractals, to);
+    return absl::OkStatus();
+  }
+  const Region result = tile(op.to, op.to_type);
+  CUBEPLAN_ASSIGN_OR_RETURN(uint8_t* to, Write(Memory::kUb, result));
+  if (!moves_data()) return absl::OkStatus();
+  for (int64_t row = 0; row < op.rows; ++row) {
+    const auto row_of = [&](const uint8_t* operand) {
+      return operand == nullptr ? nullptr : operand + row * from.stride_bytes;
+    };
+    RunOnRow(op, row_of(a), row_of(b), to + row * result.stride_bytes);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace cubeplan::numeric

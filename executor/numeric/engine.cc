@@ -1,0 +1,209 @@
+#include "executor/numeric/engine.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "domain/status_macros.h"
+#include "executor/numeric/core.h"
+#include "executor/numeric/outline.h"
+#include "executor/numeric/sampling.h"
+#include "executor/schedule/overloaded.h"
+
+namespace cubeplan::numeric {
+namespace {
+
+// A loop's first iterations are rehearsed even outside the sample: it takes
+// three for a double buffer to come round.
+constexpr int64_t kRehearsedIterations = 3;
+constexpr int64_t kInstructionsPerStopCheck = 1024;
+constexpr int64_t kMostTensorBytes = int64_t{1} << 62;
+
+// Unrolls tasks on one core, leaving out the iterations that the sample does
+// not need. Their bodies are balanced in flags, so what is left is a valid
+// program. A rehearsed iteration runs for its faults alone: it moves no data,
+// and runs each of its own loops once.
+class Walker {
+ public:
+  Walker(const Schedule& schedule, absl::Span<const Outline> outlines,
+         const Sample& sample, Workers& workers, Core& core)
+      : schedule_(schedule),
+        outlines_(outlines),
+        sample_(sample),
+        sampled_(!sample.everything()),
+        workers_(workers),
+        core_(core) {}
+
+  absl::Status Walk(NodeId id, const Point& at, bool rehearsal) {
+    return std::visit(
+        Overloaded{
+            [&](const Instruction& instruction) {
+              if (++executed_ % kInstructionsPerStopCheck == 0) {
+                CUBEPLAN_RETURN_IF_ERROR(workers_.CheckStop());
+              }
+              return core_.Execute(
+                  id, at,
+                  rehearsal ? Effect::kNone : EffectOf(instruction, id, at));
+            },
+            [&](const Sequence& sequence) {
+              for (const NodeId child : sequence.children) {
+                CUBEPLAN_RETURN_IF_ERROR(Walk(child, at, rehearsal));
+              }
+              return absl::OkStatus();
+            },
+            [&](const Repeat& repeat) {
+              return rehearsal ? Walk(repeat.body, at, true)
+                               : WalkLoop(repeat, at);
+            },
+            [&](const Shift& shift) {
+              return Walk(shift.body, Moved(at, shift.offset), rehearsal);
+            }},
+        schedule_.nodes[id]);
+  }
+
+ private:
+  Effect EffectOf(const Instruction& instruction, NodeId id,
+                  const Point& at) const {
+    // A VectorOp does not say where its data is from, so it is always given it.
+    if (!sampled_ || core_.id().is_vector) return Effect::kFull;
+    const Box& box = outlines_[id].box;
+    if (!sample_.MeetsInC(box, at)) return Effect::kNone;
+    if (sample_.Meets(box, at, &Point::k)) return Effect::kFull;
+    return std::holds_alternative<Mmad>(instruction) ? Effect::kStartOnly
+                                                     : Effect::kNone;
+  }
+
+  absl::Status WalkLoop(const Repeat& repeat, const Point& at) {
+    const int64_t count = repeat.count;
+    const int64_t start = repeat.staggered ? at.stagger % count : 0;
+    const RangeSet needed =
+        NeededIterations(repeat, outlines_[repeat.body], sample_, at);
+    RangeSet walked = needed;
+    walked.Add({0, kRehearsedIterations});
+    walked.Add({count - 1, count});
+    for (const Range lap : {Range{start, count}, Range{0, start}}) {
+      for (const Range& run : walked.Within(lap)) {
+        for (int64_t i = run.begin; i < run.end; ++i) {
+          CUBEPLAN_RETURN_IF_ERROR(Walk(repeat.body,
+                                        Moved(at, repeat.stride, i),
+                                        !needed.Intersects({i, i + 1})));
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Schedule& schedule_;
+  const absl::Span<const Outline> outlines_;
+  const Sample& sample_;
+  const bool sampled_;
+  Workers& workers_;
+  Core& core_;
+  int64_t executed_ = 0;
+};
+
+class Launcher {
+ public:
+  Launcher(const Chip& chip, const Schedule& schedule, const Sample& sample,
+           GlobalMemory& global, Workers& workers)
+      : chip_(chip),
+        schedule_(schedule),
+        outlines_(OutlinesOf(schedule)),
+        sample_(sample),
+        global_(global),
+        workers_(workers) {}
+
+  absl::Status RunPhase(const Phase& phase) {
+    // Cores are fresh in each phase: no kernel leaves data in them for the
+    // next, and a phase may give buffers and flag ids to new uses.
+    std::map<CoreKey, Core> cores;
+    std::map<int64_t, Round> rounds;
+    CUBEPLAN_RETURN_IF_ERROR(Deal(phase, /*is_vector=*/false, rounds));
+    CUBEPLAN_RETURN_IF_ERROR(Deal(phase, /*is_vector=*/true, rounds));
+    for (const auto& [number, round] : rounds) {
+      std::vector<std::pair<Core*, const std::vector<Task>*>> jobs;
+      for (const auto& [key, tasks] : round) {
+        const CoreId id = {key.first, key.second};
+        Core& core =
+            cores.try_emplace(key, chip_, schedule_, global_, id).first->second;
+        jobs.emplace_back(&core, &tasks);
+      }
+      std::vector<Journal> journals(jobs.size());
+      CUBEPLAN_RETURN_IF_ERROR(
+          workers_.ForEach(std::ssize(jobs), [&](int64_t job) {
+            return RunTasks(*jobs[job].first, *jobs[job].second, journals[job]);
+          }));
+      CUBEPLAN_RETURN_IF_ERROR(global_.Commit(journals));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  using CoreKey = std::pair<bool, int32_t>;  // The cube cores sort first.
+  using Round = std::map<CoreKey, std::vector<Task>>;
+
+  absl::Status Deal(const Phase& phase, bool is_vector,
+                    std::map<int64_t, Round>& rounds) const {
+    const TaskMap* tasks =
+        (is_vector ? phase.vector_tasks : phase.cube_tasks).get();
+    if (tasks == nullptr) return absl::OkStatus();
+    const int64_t most = is_vector ? chip_.vector_cores : chip_.cube_cores;
+    if (tasks->cores() > most) {
+      return Fault("past a limit: phase '", phase.name, "' launches ",
+                   tasks->cores(), is_vector ? " vector" : " cube",
+                   " cores, and the chip has ", most);
+    }
+    CUBEPLAN_ASSIGN_OR_RETURN(
+        const std::vector<TaskPosition> needed,
+        NeededTasks(*tasks, phase.rounds, outlines_, sample_));
+    for (const auto& [round, core, index] : needed) {
+      rounds[round][{is_vector, core}].push_back(
+          tasks->TaskAt(round, core, index));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RunTasks(Core& core, const std::vector<Task>& tasks,
+                        Journal& journal) const {
+    Walker walker(schedule_, outlines_, sample_, workers_, core);
+    for (const Task& task : tasks) {
+      CUBEPLAN_RETURN_IF_ERROR(
+          walker.Walk(task.routine, task.origin, /*rehearsal=*/false));
+      CUBEPLAN_RETURN_IF_ERROR(core.FinishTask());
+    }
+    journal = core.FinishRound();
+    return absl::OkStatus();
+  }
+
+  const Chip& chip_;
+  const Schedule& schedule_;
+  const std::vector<Outline> outlines_;
+  const Sample& sample_;
+  GlobalMemory& global_;
+  Workers& workers_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<GlobalMemory>> Launch(const Chip& chip,
+                                                     const Schedule& schedule,
+                                                     const Inputs& inputs,
+                                                     const Sample& sample,
+                                                     Workers& workers) {
+  for (const Tensor& tensor : schedule.tensors) {
+    if (LayoutOf(tensor).bytes() > kMostTensorBytes) {
+      return Fault("past a limit: ", tensor.name,
+                   " spans more than 2^62 bytes; lower its leading dimension");
+    }
+  }
+  auto global = std::make_unique<GlobalMemory>(schedule, inputs, sample);
+  Launcher launcher(chip, schedule, sample, *global, workers);
+  for (const Phase& phase : schedule.phases) {
+    CUBEPLAN_RETURN_IF_ERROR(launcher.RunPhase(phase));
+  }
+  return global;
+}
+
+}  // namespace cubeplan::numeric

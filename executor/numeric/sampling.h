@@ -1,0 +1,40 @@
+#ifndef CUBEPLAN_EXECUTOR_NUMERIC_SAMPLING_H_
+#define CUBEPLAN_EXECUTOR_NUMERIC_SAMPLING_H_
+
+// Chooses the sample of a large problem, and finds the tasks that compute it.
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "domain/problem.h"
+#include "executor/numeric/outline.h"
+#include "executor/numeric/sample.h"
+#include "executor/schedule/schedule.h"
+
+namespace cubeplan::numeric {
+
+// The sums of a whole launch. Its box is empty.
+Outline TotalOf(const Schedule& schedule, absl::Span<const Outline> outlines);
+
+// Everything if that costs at most `budget_ns`. Otherwise the edges of the
+// problem, a few scattered places, and a place for every Mmad and every write
+// of every routine; with all of K if the budget allows.
+Sample ChooseSample(const Problem& problem, const Schedule& schedule,
+                    absl::Span<const Outline> outlines, double budget_ns);
+
+// The tasks of a phase that the sample needs, in ascending order. A core that
+// has one also gets its first of that round, which loads what stays in L1.
+absl::StatusOr<std::vector<TaskPosition>> NeededTasks(
+    const TaskMap& tasks, int64_t rounds, absl::Span<const Outline> outlines,
+    const Sample& sample);
+
+// The batch (or groups), m, n and k of a problem.
+inline Point ExtentsOf(const Problem& problem) {
+  return {MatrixCount(problem), problem.m, problem.n, problem.k};
+}
+
+}  // namespace cubeplan::numeric
+
+#endif  // CUBEPLAN_EXECUTOR_NUMERIC_SAMPLING_H_

@@ -1,0 +1,57 @@
+#include "executor/numeric/verifier.h"
+
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "domain/status_macros.h"
+#include "executor/numeric/engine.h"
+#include "executor/numeric/matmul_inputs.h"
+#include "executor/numeric/outline.h"
+#include "executor/numeric/reference.h"
+#include "executor/numeric/sampling.h"
+
+namespace cubeplan::numeric {
+namespace {
+
+std::string Describe(const Problem& problem, const Sample& sample) {
+  const int64_t elements = problem.batch * problem.m * problem.n;
+  const int64_t sampled = SampledElements(problem, sample);
+  const int64_t sampled_k = sample[&Point::k].CountBelow(problem.k);
+  const char* match = IsInteger(problem.c_dtype)
+                          ? "match the reference bit for bit"
+                          : "match the reference within their rounding";
+  if (sampled == elements && sampled_k == problem.k) {
+    return absl::StrCat("all ", elements, " elements of C ", match);
+  }
+  return absl::StrCat(
+      "sampled: ", sampled, " of the ", elements, " elements of C, over ",
+      sampled_k == problem.k ? "all" : absl::StrCat(sampled_k, " of the"), " ",
+      problem.k, " terms of K, ", match,
+      "; they take in every class of core, tile and tail");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> VerifySchedule(const Chip& chip,
+                                           const Problem& problem,
+                                           const Schedule& schedule,
+                                           const VerifyOptions& options) {
+  const std::vector<Outline> outlines = OutlinesOf(schedule);
+  const Sample sample =
+      ChooseSample(problem, schedule, outlines, options.budget_seconds * 1e9);
+  const Tolerance tolerance(
+      problem, std::llround(TotalOf(schedule, outlines).narrow_adds /
+                            (problem.batch * problem.m * problem.n)));
+  const MatmulInputs inputs(problem, sample[&Point::k],
+                            tolerance.input_fraction_bits());
+  Workers workers(options.threads, options.should_stop);
+  CUBEPLAN_ASSIGN_OR_RETURN(const std::unique_ptr<GlobalMemory> global,
+                            Launch(chip, schedule, inputs, sample, workers));
+  CUBEPLAN_RETURN_IF_ERROR(
+      CheckResult(problem, inputs, sample, tolerance, *global, workers));
+  return Describe(problem, sample);
+}
+
+}  // namespace cubeplan::numeric

@@ -1,0 +1,33 @@
+#ifndef CUBEPLAN_EXECUTOR_NUMERIC_VERIFIER_H_
+#define CUBEPLAN_EXECUTOR_NUMERIC_VERIFIER_H_
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "domain/chip.h"
+#include "domain/problem.h"
+#include "executor/schedule/schedule.h"
+
+namespace cubeplan::numeric {
+
+struct VerifyOptions {
+  int threads = 1;
+  std::function<bool()> should_stop;  // May be empty.
+  // Above this much estimated work on one thread, C is sampled. It is counted
+  // from the schedule, so the sample is the same on every machine.
+  double budget_seconds = 3;
+};
+
+// Runs `schedule` on real numbers and compares C with the reference for
+// `problem`, which is canonical and has `quant` set if FixPipe scales at all.
+// Returns a sentence on what was checked. A fault or a wrong result is an error
+// for which IsFault holds; being stopped gives Cancelled.
+absl::StatusOr<std::string> VerifySchedule(const Chip& chip,
+                                           const Problem& problem,
+                                           const Schedule& schedule,
+                                           const VerifyOptions& options = {});
+
+}  // namespace cubeplan::numeric
+
+#endif  // CUBEPLAN_EXECUTOR_NUMERIC_VERIFIER_H_
