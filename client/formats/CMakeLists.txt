@@ -6,3 +6,5 @@ cubeplan_library(formats RECURSE
   PUBLIC cubeplan::domain
   PRIVATE absl::flat_hash_map absl::flat_hash_set nlohmann_json::nlohmann_json
     PkgConfig::inih ${CUBEPLAN_LIBCSV})
+
+include(report/assets.cmake OPTIONAL)

@@ -34,6 +34,9 @@ inline constexpr absl::string_view kNotesColumn = "notes";
 inline constexpr absl::string_view kNeedsOwnKernel = "needs your own kernel";
 // The core count in a bank's name, where it is not the chip's.
 inline constexpr absl::string_view kBankCoresColumn = "bank_cores";
+// The columns of numbers that importers add.
+inline constexpr absl::string_view kImportedNumbers[] = {
+    "total_us", "time_share", "m_per_token", kBankCoresColumn};
 
 absl::StatusOr<Chip> ChipOf(const Row& row,
                             const std::optional<Chip>& own_chip);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "client/formats/columns.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/csv.h"
 #include "client/formats/text/json.h"
@@ -12,18 +13,13 @@ namespace cubeplan::formats {
 namespace {
 
 // A cell that does not hold what its column should stays a string.
-std::string JsonValue(absl::string_view column, absl::string_view text) {
+std::string JsonValue(absl::string_view text, bool is_numeric) {
   if (text.empty()) return "null";
-  const Column* known = FindColumn(column);
-  if (known == nullptr || known->type == CellType::kText) {
-    return JsonString(text);
-  }
-  if (known->type == CellType::kReal) {
-    const absl::StatusOr<double> us = ParseTime(text);
-    return us.ok() ? JsonNumber(*us) : JsonString(text);
-  }
-  const absl::StatusOr<int64_t> number = ParseInteger(text);
-  return number.ok() ? absl::StrCat(*number) : JsonString(text);
+  if (!is_numeric) return JsonString(text);
+  if (const auto whole = ParseInteger(text); whole.ok())
+    return absl::StrCat(*whole);
+  const absl::StatusOr<double> real = ParseTime(text);
+  return real.ok() ? JsonNumber(*real) : JsonString(text);
 }
 
 }  // namespace
@@ -39,16 +35,23 @@ std::vector<std::string> OutputColumns(std::vector<std::string> first) {
 }
 
 TableWriter::TableWriter(std::ostream& out, TableFormat format,
-                         std::vector<std::string> columns)
-    : out_(out), format_(format), columns_(std::move(columns)) {}
+                         std::vector<std::string> columns,
+                         const std::vector<std::string>& numeric)
+    : out_(out), format_(format), columns_(std::move(columns)) {
+  for (const std::string& name : columns_) {
+    const Column* known = FindColumn(name);
+    json_keys_.push_back(JsonString(name));
+    is_numeric_.push_back(
+        (known != nullptr && known->type != CellType::kText) ||
+        std::ranges::count(kImportedNumbers, absl::string_view(name)) > 0 ||
+        std::ranges::count(numeric, name) > 0);
+  }
+}
 
 void TableWriter::Start() {
   started_ = true;
   if (format_ == TableFormat::kJson) {
     out_ << '[';
-    for (const std::string& column : columns_) {
-      json_keys_.push_back(JsonString(column));
-    }
     return;
   }
   std::string line;
@@ -67,7 +70,8 @@ void TableWriter::Write(const Row& row) {
     const absl::string_view text = row.Get(columns_[i]);
     if (i > 0) line += ',';
     if (is_json) {
-      absl::StrAppend(&line, json_keys_[i], ":", JsonValue(columns_[i], text));
+      absl::StrAppend(&line, json_keys_[i], ":",
+                      JsonValue(text, is_numeric_[i]));
     } else {
       AppendCsvCell(text, line);
     }

@@ -23,8 +23,10 @@ std::vector<std::string> OutputColumns(std::vector<std::string> first = {});
 class TableWriter {
  public:
   // Writes the cells of `columns`, usually OutputColumns(input.columns()).
+  // `numeric` names further columns that are numbers in JSON.
   TableWriter(std::ostream& out, TableFormat format,
-              std::vector<std::string> columns);
+              std::vector<std::string> columns,
+              const std::vector<std::string>& numeric = {});
 
   void Write(const Row& row);
 
@@ -39,6 +41,7 @@ class TableWriter {
   TableFormat format_;
   std::vector<std::string> columns_;
   std::vector<std::string> json_keys_;
+  std::vector<bool> is_numeric_;
   bool started_ = false;
 };
 

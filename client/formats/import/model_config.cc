@@ -102,7 +102,14 @@ void SetRows(const Layer& layer, Tokens tokens, int64_t expert_ranks,
                : CeilDiv(count * layer.experts_per_token, expert_ranks);
   };
   row.Set("m", rows(tokens.most));
+  row.Set("tokens", tokens.most);
+  row.Set("m_per_token",
+          layer.experts == 0
+              ? "1"
+              : JsonNumber(static_cast<double>(layer.experts_per_token) /
+                           static_cast<double>(expert_ranks)));
   if (tokens.least < tokens.most) {
+    row.Set("tokens", absl::StrCat(tokens.least, ":", tokens.most));
     row.Set("m_min", rows(tokens.least));
     row.Set("m_max", rows(tokens.most));
   }
@@ -128,7 +135,8 @@ absl::StatusOr<Imported> ImportModelConfig(Source& source,
                             LayersOf(config, model));
 
   Imported table{.kind = InputKind::kModelConfig,
-                 .columns = {"id", "count", std::string(kNotesColumn)}};
+                 .columns = {"id", "count", "tokens", "m_per_token",
+                             std::string(kNotesColumn)}};
   CUBEPLAN_ASSIGN_OR_RETURN(const DataType type,
                             TypeOf(config, options.defaults, table.notes));
   if (model.tokens.empty()) {
