@@ -1,6 +1,7 @@
 #include "executor/numeric/engine.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <utility>
 #include <variant>
@@ -75,9 +76,20 @@ class Walker {
                                                      : Effect::kNone;
   }
 
+  // Where a staggered loop loads ahead, an iteration may work on another's
+  // data, and its Point cannot tell whether that is sampled.
+  bool KeepsStagger(const Repeat& repeat) const {
+    return repeat.staggered &&
+           std::ranges::none_of(kProblemAxes, [&](Axis axis) {
+             const int64_t stride = std::abs(repeat.stride.*axis);
+             return stride > 0 && !sample_[axis].everything() &&
+                    outlines_[repeat.body].box[axis].size() > stride;
+           });
+  }
+
   absl::Status WalkLoop(const Repeat& repeat, const Point& at) {
     const int64_t count = repeat.count;
-    const int64_t start = repeat.staggered ? at.stagger % count : 0;
+    const int64_t start = KeepsStagger(repeat) ? at.stagger % count : 0;
     const RangeSet needed =
         NeededIterations(repeat, outlines_[repeat.body], sample_, at);
     RangeSet walked = needed;
