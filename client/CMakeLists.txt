@@ -1,6 +1,6 @@
-add_library(cubeplan_client INTERFACE)
-add_library(cubeplan::client ALIAS cubeplan_client)
-target_link_libraries(cubeplan_client INTERFACE cubeplan::domain absl::time)
+cubeplan_library(client
+  PUBLIC cubeplan::domain absl::time
+  PRIVATE cubeplan::proto absl::cleanup Threads::Threads)
 
 foreach(folder formats cli)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)

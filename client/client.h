@@ -58,7 +58,7 @@ struct ClientOptions {
   std::string tls_server_name;  // Default: the first address's host.
   std::string token_file;       // Its first word is sent as a bearer token.
 
-  // How many answers to single calls are remembered. 0: none.
+  // How many plans and ranges are remembered. 0: none.
   int64_t cache_entries = 4096;
 };
 

@@ -57,6 +57,9 @@ struct ServerOptions {
   const PlannerFunctions* planner = nullptr;  // Null: the real one.
 };
 
+// Such as "rules 1, model 1, store 1".
+std::string DescribeVersions();
+
 class Server {
  public:
   // InvalidArgument for bad options; any other code if the store or the

@@ -1,0 +1,151 @@
+#include "client/cache.h"
+
+#include <algorithm>
+#include <mutex>
+#include <tuple>
+
+#include "domain/status_macros.h"
+#include "proto/convert.h"
+#include "proto/reuse.h"
+#include "proto/snapshot.h"
+
+namespace cubeplan {
+namespace {
+
+size_t SlotOf(const Query& query, bool is_range) {
+  return HashOfQuestion(query) + (is_range ? 0 : query.problem.m);
+}
+
+std::vector<Plan> Reused(std::vector<Plan> plans, const Query& query) {
+  for (Plan& plan : plans) MarkReused(query.top, plan);
+  return plans;
+}
+
+}  // namespace
+
+absl::Status PlanCache::LoadSnapshot(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  return ReadSnapshot(path, [&](const v1::Record& record) {
+    if (!record.has_plan() && !record.has_measured_plan())
+      return absl::OkStatus();
+    absl::StatusOr<StoredPlan> stored =
+        FromProto(record.has_plan() ? record.plan() : record.measured_plan());
+    if (!stored.ok()) return At(path, stored.status());
+    const size_t slot = SlotOf(stored->query, stored->query.m_min > 0);
+    entries_.emplace(slot,
+                     Entry{std::move(stored->query), std::move(stored->plans)});
+    return absl::OkStatus();
+  });
+}
+
+void PlanCache::Remember(const Query& query, const std::vector<Plan>& plans) {
+  if (capacity_ <= 0 || plans.empty() ||
+      std::ranges::any_of(plans, &Plan::cut)) {
+    return;
+  }
+  absl::StatusOr<Query> canonical = CanonicalQuery(query);
+  if (!canonical.ok()) return;
+  const size_t slot = SlotOf(*canonical, canonical->m_min > 0);
+  const std::lock_guard lock(mutex_);
+  if (Best(*canonical, Match::kExact) != nullptr) return;
+  if (std::ssize(remembered_) >= capacity_) DropOldest();
+  const auto added =
+      entries_.emplace(slot, Entry{*std::move(canonical), plans});
+  remembered_.emplace_back(slot, &added->second);
+}
+
+void PlanCache::Forget() {
+  const std::lock_guard lock(mutex_);
+  while (!remembered_.empty()) DropOldest();
+}
+
+void PlanCache::DropOldest() {
+  const auto [slot, entry] = remembered_.front();
+  remembered_.pop_front();
+  auto place = entries_.equal_range(slot).first;
+  while (&place->second != entry) ++place;
+  entries_.erase(place);
+}
+
+const PlanCache::Entry* PlanCache::Best(const Query& query, Match match) const {
+  // A measurement first; then as the store ranks them.
+  const auto rank = [](const Entry& entry) {
+    const Query& done = entry.query;
+    return std::tuple(entry.plans[0].time_kind == TimeKind::kMeasured,
+                      done.effort, done.m_min - done.problem.m, done.m_min,
+                      done.top);
+  };
+  const Entry* best = nullptr;
+  auto [place, end] = entries_.equal_range(
+      SlotOf(query, match == Match::kInRange || query.m_min > 0));
+  for (; place != end; ++place) {
+    const Query& done = place->second.query;
+    const bool fits =
+        match == Match::kInRange
+            ? RangeHolds(done, query)
+            : done.m_min == query.m_min && done.problem.m == query.problem.m;
+    if (fits && LookedAsHard(done, query) && SameQuestion(done, query) &&
+        done.calibration == query.calibration &&
+        (best == nullptr || rank(place->second) > rank(*best))) {
+      best = &place->second;
+    }
+  }
+  return best;
+}
+
+std::optional<Tiling> PlanCache::TilingOf(const Query& query) const {
+  if (const Entry* entry = Best(query, Match::kExact)) {
+    const Plan& plan = entry->plans[0];
+    return plan.status == PlanStatus::kOk ? plan.tiling : std::nullopt;
+  }
+  if (const Entry* entry = Best(query, Match::kInRange)) {
+    const int64_t m = query.problem.m;
+    for (const Plan& plan : entry->plans) {
+      if (plan.m_min <= m && m <= plan.m_max &&
+          plan.status == PlanStatus::kOk && plan.tiling.has_value()) {
+        return TilingAtM(plan, query);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Tiling> PlanCache::FindTiling(const Query& query) const {
+  const std::shared_lock lock(mutex_);
+  // Most queries are canonical already, and making sure would double the cost.
+  std::optional<Tiling> tiling = TilingOf(query);
+  if (!tiling.has_value()) {
+    const absl::StatusOr<Query> canonical = CanonicalQuery(query);
+    if (canonical.ok()) tiling = TilingOf(*canonical);
+  }
+  return tiling;
+}
+
+std::vector<Plan> PlanCache::FindExact(const Query& query) const {
+  const std::shared_lock lock(mutex_);
+  if (entries_.empty() || query.top < 1) return {};
+  const Entry* entry = Best(query, Match::kExact);
+  if (entry == nullptr) {
+    const absl::StatusOr<Query> canonical = CanonicalQuery(query);
+    if (canonical.ok()) entry = Best(*canonical, Match::kExact);
+  }
+  return entry == nullptr ? std::vector<Plan>() : Reused(entry->plans, query);
+}
+
+std::vector<Plan> PlanCache::FindInRange(const Query& query) const {
+  const absl::StatusOr<Query> canonical = CanonicalQuery(query);
+  const std::shared_lock lock(mutex_);
+  const Entry* entry =
+      canonical.ok() ? Best(*canonical, Match::kInRange) : nullptr;
+  if (entry == nullptr) return {};
+  const auto shorten = [&](const Plan& interval) {
+    return Plan{.status = interval.status,
+                .message = "adapted from a range by the client, without times",
+                .tiling = TilingAtM(interval, *canonical),
+                .workspace_bytes = interval.workspace_bytes,
+                .deployable = interval.deployable};
+  };
+  return Reused(*NarrowRange(entry->plans, *canonical, shorten), query);
+}
+
+}  // namespace cubeplan

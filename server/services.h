@@ -1,0 +1,28 @@
+#ifndef CUBEPLAN_SERVER_SERVICES_H_
+#define CUBEPLAN_SERVER_SERVICES_H_
+
+// The handlers of service.proto: they convert, and call the parts below.
+
+#include <functional>
+#include <memory>
+
+#include "grpcpp/impl/service_type.h"
+#include "server/gate.h"
+#include "server/job_store.h"
+#include "server/plan_store.h"
+#include "server/planning.h"
+
+namespace cubeplan {
+
+std::unique_ptr<grpc::Service> NewPlannerService(Gate& gate,
+                                                 Planning& planning);
+
+std::unique_ptr<grpc::Service> NewJobsService(Gate& gate, JobStore& jobs,
+                                              std::function<void()> on_submit);
+
+std::unique_ptr<grpc::Service> NewStoreService(Gate& gate, PlanStore& plans,
+                                               JobStore& jobs);
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_SERVER_SERVICES_H_

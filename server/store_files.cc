@@ -1,0 +1,233 @@
+#include "server/store_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <random>
+#include <unordered_set>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "domain/status_macros.h"
+#include "proto/convert.h"
+#include "proto/snapshot.h"
+#include "server/keys.h"
+#include "server/open_store.h"
+#include "server/plan_store.h"
+#include "server/recall.h"
+
+namespace cubeplan {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status CannotWrite(const std::string& path) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "cannot write ", path, ": ", std::generic_category().message(errno)));
+}
+
+// Has `write` fill a new file beside `path`, and renames it once it is on disk.
+absl::Status WriteWhole(
+    const std::string& path,
+    absl::FunctionRef<absl::Status(const std::string&)> write) {
+  std::error_code ignored;
+  const std::string partial = absl::StrCat(fs::absolute(path, ignored).string(),
+                                           ".partial-", std::random_device()());
+  const int file =
+      open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file < 0) return CannotWrite(path);
+  const absl::Cleanup tidy = [&] {
+    close(file);
+    unlink(partial.c_str());
+  };
+  CUBEPLAN_RETURN_IF_ERROR(write(partial));
+  if (fsync(file) != 0 || rename(partial.c_str(), path.c_str()) != 0) {
+    return CannotWrite(path);
+  }
+  return absl::OkStatus();
+}
+
+// Writes the plan that the measurements of `timed`'s problem make, if any.
+absl::Status ExportMeasuredPlan(PlanStore& store,
+                                const StoredMeasurement& timed,
+                                const RecordSink& write) {
+  Query query = timed.measurement.query;
+  query.tiling = {};
+  query.effort = Effort::kExhaustive;  // It answers every effort.
+  CUBEPLAN_ASSIGN_OR_RETURN(const PlanStore::Found found,
+                            store.Find(query, PlanStore::Reach::kAsSearch));
+  const std::optional<Plan> plan =
+      MeasuredPlan(RealPlanner(), query, found.measurements);
+  if (!plan.has_value()) return absl::OkStatus();
+  v1::Record record;
+  ToProto(StoredPlan{.query = std::move(query),
+                     .plans = {*plan},
+                     .rules_version = store.versions().rules,
+                     .model_version = store.versions().model,
+                     .stored_at = timed.recorded_at},
+          record.mutable_measured_plan());
+  return write(record);
+}
+
+absl::Status ExportRecords(PlanStore& store, const RecordSink& write,
+                           StoreCounts& counts) {
+  CUBEPLAN_RETURN_IF_ERROR(store.ListPlans([&](const v1::Record& record) {
+    if (record.plan().plans(0).stale()) return absl::OkStatus();
+    ++counts.plans;
+    return write(record);
+  }));
+  std::unordered_set<int64_t> problems;
+  return store.ListMeasurements([&](const v1::Record& record) {
+    ++counts.measurements;
+    CUBEPLAN_RETURN_IF_ERROR(write(record));
+    const absl::StatusOr<StoredMeasurement> timed =
+        FromProto(record.measurement());
+    return timed.ok() &&
+                   problems.insert(ProblemKey(timed->measurement.query)).second
+               ? ExportMeasuredPlan(store, *timed, write)
+               : absl::OkStatus();
+  });
+}
+
+// The plans and measurements of a snapshot or a store.
+absl::Status ReadRecords(const std::string& path, const RecordSink& sink) {
+  if (IsSnapshot(path)) return ReadSnapshot(path, sink);
+  const auto database = Database::Open(path, Database::Mode::kExisting);
+  if (!database.ok()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot merge ", path, ", which is no snapshot and no usable store (",
+        database.status().message(), ")"));
+  }
+  PlanStore source(**database, Versions());
+  CUBEPLAN_RETURN_IF_ERROR(source.ListPlans(sink));
+  return source.ListMeasurements(sink);
+}
+
+// Records on their way into a store, a transaction's worth at a time.
+struct Incoming {
+  absl::Status Take(const v1::Record& record) {
+    if (record.has_plan()) {
+      CUBEPLAN_ASSIGN_OR_RETURN(StoredPlan entry, FromProto(record.plan()));
+      CUBEPLAN_ASSIGN_OR_RETURN(entry.query, CanonicalQuery(entry.query));
+      for (Plan& plan : entry.plans) plan.stale = false;
+      plans.push_back(std::move(entry));
+    } else if (record.has_measurement()) {
+      CUBEPLAN_ASSIGN_OR_RETURN(StoredMeasurement timed,
+                                FromProto(record.measurement()));
+      Query& query = timed.measurement.query;
+      CUBEPLAN_ASSIGN_OR_RETURN(query, CanonicalQuery(query));
+      measurements.push_back(std::move(timed));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddTo(PlanStore& store, StoreCounts& counts) {
+    std::vector<const StoredPlan*> entries;
+    entries.reserve(plans.size());
+    for (const StoredPlan& entry : plans) entries.push_back(&entry);
+    CUBEPLAN_ASSIGN_OR_RETURN(const int64_t new_plans, store.AddPlans(entries));
+    CUBEPLAN_ASSIGN_OR_RETURN(const int64_t new_times,
+                              store.AddMeasurements(measurements));
+    counts.plans += new_plans;
+    counts.measurements += new_times;
+    plans.clear();
+    measurements.clear();
+    return absl::OkStatus();
+  }
+
+  std::vector<StoredPlan> plans;
+  std::vector<StoredMeasurement> measurements;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> DefaultStorePath() {
+  for (const auto& [variable, below] :
+       {std::pair("XDG_CACHE_HOME", ""), std::pair("HOME", "/.cache")}) {
+    const char* folder = std::getenv(variable);
+    if (folder != nullptr && folder[0] == '/') {
+      return absl::StrCat(folder, below, "/cubeplan/store.db");
+    }
+  }
+  return absl::FailedPreconditionError(
+      "there is no default store, since neither HOME nor XDG_CACHE_HOME is "
+      "set; name one with --db");
+}
+
+absl::StatusOr<std::unique_ptr<Database>> OpenStore(const std::string& path,
+                                                    Database::Mode mode) {
+  if (!path.empty()) return Database::Open(path, mode);
+  CUBEPLAN_ASSIGN_OR_RETURN(const fs::path file, DefaultStorePath());
+  std::error_code ignored;  // Opening the file says what is wrong.
+  fs::create_directories(file.parent_path(), ignored);
+  return Database::Open(file, mode);
+}
+
+absl::Status BackUpStore(const std::string& store_path,
+                         const std::string& backup_path) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto database,
+                            OpenStore(store_path, Database::Mode::kExisting));
+  if (std::error_code ignored; fs::exists(backup_path, ignored)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        backup_path, " exists already; a backup goes into a new file"));
+  }
+  return WriteWhole(backup_path, [&](const std::string& partial) {
+    return database->Scan([&](Connection& db) {
+      db.Run("VACUUM INTO ?", partial);
+      return absl::OkStatus();
+    });
+  });
+}
+
+absl::StatusOr<StoreCounts> ExportSnapshot(const std::string& store_path,
+                                           const std::string& snapshot_path) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto database,
+                            OpenStore(store_path, Database::Mode::kExisting));
+  if (std::error_code ignored;
+      fs::exists(snapshot_path, ignored) &&
+      !(fs::is_regular_file(snapshot_path, ignored) &&
+        (fs::is_empty(snapshot_path, ignored) || IsSnapshot(snapshot_path)))) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        snapshot_path, " exists and is not a snapshot; choose another name"));
+  }
+  PlanStore store(*database, Versions());
+  StoreCounts counts;
+  CUBEPLAN_RETURN_IF_ERROR(
+      WriteWhole(snapshot_path, [&](const std::string& partial) {
+        return WriteSnapshot(partial, [&](const RecordSink& write) {
+          return ExportRecords(store, write, counts);
+        });
+      }));
+  return counts;
+}
+
+absl::StatusOr<StoreCounts> MergeIntoStore(const std::string& store_path,
+                                           const std::string& source_path) {
+  // Read it all once, so that nothing of a damaged file gets in.
+  const absl::Status sound = ReadRecords(
+      source_path,
+      [](const v1::Record& record) { return Incoming().Take(record); });
+  if (!sound.ok()) return absl::InvalidArgumentError(sound.message());
+
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto database,
+                            OpenStore(store_path, Database::Mode::kCreate));
+  PlanStore store(*database, Versions());
+  StoreCounts counts;
+  Incoming incoming;
+  CUBEPLAN_RETURN_IF_ERROR(
+      ReadRecords(source_path, [&](const v1::Record& record) {
+        CUBEPLAN_RETURN_IF_ERROR(incoming.Take(record));
+        return incoming.plans.size() + incoming.measurements.size() <
+                       kMaxBatchRows
+                   ? absl::OkStatus()
+                   : incoming.AddTo(store, counts);
+      }));
+  CUBEPLAN_RETURN_IF_ERROR(incoming.AddTo(store, counts));
+  return counts;
+}
+
+}  // namespace cubeplan
