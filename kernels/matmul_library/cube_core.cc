@@ -42,24 +42,51 @@ CubeCore::CubeCore(ScheduleBuilder& builder, const Workload& workload,
                            L0cTileBytes(spec.operands[kSideA].base, base_n),
                            l0c_queue_);
 
-  if (tensors.bias != kNone) {
-    bias_.tensor = tensors.bias;
-    bias_.queue = builder.AddQueue("bias", Pipe::kMte2, Pipe::kMte1, 1);
-    bias_.l1 = builder.AddBuffer("bias", Memory::kL1,
-                                 BytesOf(BiasTypeOf(problem_), base_n));
-    bt_queue_ = builder.AddQueue("BT", Pipe::kMte1, Pipe::kCube, 1);
-    bias_.table = builder.AddBuffer("bias table", Memory::kBt,
-                                    base_n * kAccumulatorBytes);
-  }
+  if (tensors.bias != kNone) AddBiasPath(base_n);
   if (tensors.quant_scale != kNone) {
     quant_columns_ = std::min(
         base_n, RoundDown(chip.fb_bytes / kQuantParameterBytes, kFractalRows));
-    const int64_t bytes = kQuantParameterBytes * quant_columns_;
-    quant_.tensor = tensors.quant_scale;
-    quant_.queue = builder.AddQueue("quant", Pipe::kMte2, Pipe::kFixpipe, 1);
-    quant_.l1 = builder.AddBuffer("quant scales", Memory::kL1, bytes);
-    quant_.table = builder.AddBuffer("quant table", Memory::kFb, bytes);
+    AddQuantPath();
   }
+}
+
+void CubeCore::AddBiasPath(int64_t base_n) {
+  // With MX scales, the packets may take every flag id between MTE2 and MTE1.
+  // The cube then passes word of the bias on.
+  const bool relayed = IsMx(problem_.a_dtype);
+  const Queue l1 = builder_.AddQueue("bias", Pipe::kMte2,
+                                     relayed ? Pipe::kCube : Pipe::kMte1, 1);
+  const Queue table = builder_.AddQueue("BT", Pipe::kMte1, Pipe::kCube, 1);
+  NodeId relay = kNone;
+  if (relayed) {
+    const FlagId flag = builder_.AddFlag({"bias", Pipe::kCube, Pipe::kMte1});
+    relay = builder_.InOrder(
+        {builder_.Add(SetFlag{flag}), builder_.Add(WaitFlag{flag})});
+  }
+  bias_ = {
+      .tensor = tensors_.bias,
+      .l1 = builder_.AddBuffer("bias", Memory::kL1,
+                               BytesOf(BiasTypeOf(problem_), base_n)),
+      .table = builder_.AddBuffer("bias table", Memory::kBt,
+                                  base_n * kAccumulatorBytes),
+      .before = l1.acquire,
+      .between = builder_.InOrder({l1.publish, l1.await, relay, table.acquire}),
+      .after = builder_.InOrder(
+          {relayed ? kNone : l1.release, table.publish, table.await})};
+  bias_done_ = builder_.InOrder({table.release, relayed ? l1.release : kNone});
+}
+
+void CubeCore::AddQuantPath() {
+  const int64_t bytes = kQuantParameterBytes * quant_columns_;
+  const Queue l1 = builder_.AddQueue("quant", Pipe::kMte2, Pipe::kFixpipe, 1);
+  // FixPipe both fills the table and reads it, so no flag guards that.
+  const NodeId barrier = builder_.Add(PipeBarrier{Pipe::kFixpipe});
+  quant_ = {.tensor = tensors_.quant_scale,
+            .l1 = builder_.AddBuffer("quant scales", Memory::kL1, bytes),
+            .table = builder_.AddBuffer("quant table", Memory::kFb, bytes),
+            .before = l1.acquire,
+            .between = builder_.InOrder({l1.publish, l1.await, barrier}),
+            .after = builder_.InOrder({l1.release, barrier})};
 }
 
 L1Matrix CubeCore::Layout(Side side, bool scales, int64_t outer,
@@ -126,30 +153,22 @@ NodeId CubeCore::LoadToL0(const BlockSource& source, int64_t outer, int64_t k) {
   });
 }
 
-NodeId CubeCore::LoadColumns(const ColumnPath& path, int64_t count,
-                             NodeId before_table, NodeId after_table) {
-  // ND-to-NZ of one row is the library's way to copy any length into L1.
-  const Load to_l1 = {.kind = CopyKind::kNdToNz,
-                      .tensor = path.tensor,
-                      .rows = 1,
-                      .cols = count,
-                      .to = {path.l1},
-                      .to_stride_rows = 1};
-  const LoadColumnValues to_table = {.type = builder_.tensor(path.tensor).type,
-                                     .from = {path.l1},
-                                     .count = count,
-                                     .to = {path.table}};
-  return builder_.InOrder({path.queue.acquire, builder_.Add(to_l1),
-                           path.queue.publish, path.queue.await, before_table,
-                           builder_.Add(to_table), path.queue.release,
-                           after_table});
-}
-
-NodeId CubeCore::LoadQuantParameters(int64_t count) {
-  return column_loads_.Get({count, quant_.tensor}, [&] {
-    // FixPipe both fills the table and reads it, so no flag guards it.
-    const NodeId barrier = builder_.Add(PipeBarrier{Pipe::kFixpipe});
-    return LoadColumns(quant_, count, barrier, barrier);
+NodeId CubeCore::LoadColumns(const ColumnPath& path, int64_t count) {
+  return column_loads_.Get({count, path.tensor}, [&] {
+    // ND-to-NZ of one row is the library's way to copy any length into L1.
+    const Load to_l1 = {.kind = CopyKind::kNdToNz,
+                        .tensor = path.tensor,
+                        .rows = 1,
+                        .cols = count,
+                        .to = {path.l1},
+                        .to_stride_rows = 1};
+    const LoadColumnValues to_table = {
+        .type = builder_.tensor(path.tensor).type,
+        .from = {path.l1},
+        .count = count,
+        .to = {path.table}};
+    return builder_.InOrder({path.before, builder_.Add(to_l1), path.between,
+                             builder_.Add(to_table), path.after});
   });
 }
 
@@ -178,23 +197,17 @@ NodeId CubeCore::Step(const Extent& block, StepRole role,
       mmad.unit_flag = role.flips_unit_flag ? UnitFlag::kFlip : UnitFlag::kKeep;
     }
     const bool biased = role.start == MmadStart::kBias;
-    NodeId load_bias = kNone;
-    if (biased) {
-      mmad.bias = {bias_.table};
-      load_bias = column_loads_.Get({block.n, bias_.tensor}, [&] {
-        return LoadColumns(bias_, block.n, bt_queue_.acquire,
-                           bt_queue_.publish);
-      });
-    }
+    if (biased) mmad.bias = {bias_.table};
     const bool tiny = (block.m / kFractalRows) * (block.n / kFractalRows) <
                       kLeastPipelinedFractals;
     return builder_.InOrder(
-        {load_bias, Scalar(ScalarTask::kStep), l0_queue_.acquire,
+        {Scalar(ScalarTask::kStep), l0_queue_.acquire,
          LoadToL0(sources[kSideA], block.m, block.k),
          LoadToL0(sources[kSideB], block.n, block.k), l0_queue_.publish,
-         l0_queue_.await, biased ? bt_queue_.await : kNone, builder_.Add(mmad),
+         l0_queue_.await, biased ? LoadColumns(bias_, block.n) : kNone,
+         builder_.Add(mmad),
          tiny ? builder_.Add(PipeBarrier{Pipe::kCube}) : kNone,
-         l0_queue_.release, biased ? bt_queue_.release : kNone});
+         l0_queue_.release, biased ? bias_done_ : kNone});
   });
 }
 
@@ -211,12 +224,12 @@ NodeId CubeCore::Drain(int64_t m, int64_t n, const Output& output) {
                      .cols = n,
                      .from = {l0c_},
                      .accumulator = AccumulatorOf(problem_.a_dtype),
-                     .quant = problem_.quant,
+                     .quant = QuantOf(problem_),
                      .scales = {quant_.table},
                      .relu = final && problem_.epilogue == Epilogue::kRelu,
                      .atomic_add = output.atomic_add,
                      .unit_flag = unit_flag_};
-  if (problem_.quant != Quant::kChannel) return builder_.Add(fixpipe);
+  if (QuantOf(problem_) != Quant::kChannel) return builder_.Add(fixpipe);
 
   // A tile with more columns than FB has parameters leaves in pieces. Quantised
   // sums are never partial, so `plane` is free to step through L0C.
@@ -228,7 +241,7 @@ NodeId CubeCore::Drain(int64_t m, int64_t n, const Output& output) {
                       [&](int64_t /*index*/, int64_t cols) {
                         fixpipe.cols = cols;
                         return builder_.InOrder(
-                            {LoadQuantParameters(cols), builder_.Add(fixpipe)});
+                            {LoadColumns(quant_, cols), builder_.Add(fixpipe)});
                       });
 }
 
@@ -244,7 +257,7 @@ NodeId CubeCore::Tile(int64_t m, int64_t n, const Output& output,
 NodeId CubeCore::SetUp() {
   return builder_.InOrder(
       {Scalar(ScalarTask::kSetUp),
-       problem_.quant == Quant::kTensor ? LoadQuantParameters(1) : kNone});
+       QuantOf(problem_) == Quant::kTensor ? LoadColumns(quant_, 1) : kNone});
 }
 
 NodeId CubeCore::Scalar(ScalarTask task) {

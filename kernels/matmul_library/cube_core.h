@@ -84,15 +84,17 @@ class CubeCore {
   // One value for each column of a tile, on its way through L1 to a table.
   struct ColumnPath {
     TensorId tensor = kNone;
-    Queue queue;
     BufferId l1 = kNone;
     BufferId table = kNone;
+    NodeId before = kNone;  // The flags around its two copies.
+    NodeId between = kNone;
+    NodeId after = kNone;
   };
 
+  void AddBiasPath(int64_t base_n);
+  void AddQuantPath();
   NodeId LoadToL0(const BlockSource& source, int64_t outer, int64_t k);
-  NodeId LoadColumns(const ColumnPath& path, int64_t count, NodeId before_table,
-                     NodeId after_table);
-  NodeId LoadQuantParameters(int64_t count);
+  NodeId LoadColumns(const ColumnPath& path, int64_t count);
   NodeId Drain(int64_t m, int64_t n, const Output& output);
 
   ScheduleBuilder& builder_;
@@ -101,11 +103,11 @@ class CubeCore {
   bool unit_flag_;
   Queue l0_queue_;
   Queue l0c_queue_;  // Empty under the unit flag.
-  Queue bt_queue_;
   PerSide<BufferId> l0_ = {kNone, kNone};
   PerSide<BufferId> l0_scales_ = {kNone, kNone};
   BufferId l0c_ = kNone;
   ColumnPath bias_;
+  NodeId bias_done_ = kNone;  // Follows the Mmad that reads the table.
   ColumnPath quant_;
   int64_t quant_columns_ = 0;  // The parameters in FB at one time.
 

@@ -47,6 +47,13 @@ constexpr bool NeedsQuantParameters(const Problem& p) {
   return BitsOf(p.a_dtype) == 8 || BitsOf(p.c_dtype) == 8;
 }
 
+// What FixPipe does. Types that need parameters have at least one for the
+// tensor.
+constexpr Quant QuantOf(const Problem& p) {
+  return p.quant == Quant::kNone && NeedsQuantParameters(p) ? Quant::kTensor
+                                                            : p.quant;
+}
+
 }  // namespace cubeplan::matmul_library
 
 #endif  // CUBEPLAN_KERNELS_MATMUL_LIBRARY_GEOMETRY_H_

@@ -39,7 +39,7 @@ Tensors DeclareTensors(ScheduleBuilder& builder, const Problem& p) {
         Shaped({"bias", TensorRole::kBias, Stream::kOther, BiasTypeOf(p)},
                groups, one_row, nullptr, kN));
   }
-  if (p.quant != Quant::kNone) {
+  if (NeedsQuantParameters(p)) {
     const Tensor scale = {"quant scales", TensorRole::kQuantScale};
     tensors.quant_scale =
         builder.AddTensor(p.quant == Quant::kChannel
