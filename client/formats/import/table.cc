@@ -93,32 +93,43 @@ void SetCell(absl::string_view name, absl::string_view text, char separator,
       PlainNumber(text, column->type, separator);
   if (number.ok()) {
     row.Set(name, *number);
-  } else if (row.fault().ok()) {
+  } else {
+    // The mark keeps it ambiguous in a table with another separator.
+    row.Set(name, absl::StrCat(text, "?"));
     row.set_fault(row.Error(name, number.status().message()));
   }
+}
+
+// Not ok where the record's cells may stand under the wrong headings.
+absl::Status CheckShape(const CsvRecord& record,
+                        const std::vector<std::string>& columns,
+                        const Row& row) {
+  const size_t width = record.cells.size();
+  if (record.open_quote) {
+    return row.Error(width < columns.size() ? columns[width] : "",
+                     "a quote opens here and is never closed");
+  }
+  for (size_t i = columns.size(); i < width; ++i) {
+    if (record.Cell(i).empty()) continue;
+    return row.Error(absl::StrCat(i + 1),
+                     absl::StrCat(Quoted(record.cells[i]),
+                                  " has no heading; put quotes around a cell "
+                                  "that holds the separator"));
+  }
+  return absl::OkStatus();
 }
 
 Row CsvRow(const CsvReader& reader, const CsvRecord& record,
            const std::vector<std::string>& columns) {
   Row row;
   row.set_origin(reader.source().Origin(record.line));
-  for (size_t i = 0; i < record.cells.size(); ++i) {
-    if (record.Cell(i).empty()) continue;
-    if (i >= columns.size()) {
-      row.set_fault(row.Error(
-          absl::StrCat(i + 1),
-          absl::StrCat(Quoted(record.cells[i]),
-                       " has no heading; put quotes around a cell that holds "
-                       "the separator")));
-      break;
-    }
+  row.set_fault(CheckShape(record, columns, row));
+  const bool is_whole = row.fault().ok();
+  for (size_t i = 0; i < columns.size(); ++i) {
+    // Written out again, shifted cells would pass for another problem.
+    if (record.Cell(i).empty() || (!is_whole && columns[i] != "id")) continue;
     SetCell(columns[i], Unguarded(record.cells[i]), reader.header().separator,
             row);
-  }
-  if (record.open_quote) {
-    const size_t at = record.cells.size();
-    row.set_fault(row.Error(at < columns.size() ? columns[at] : "",
-                            "a quote opens here and is never closed"));
   }
   return row;
 }

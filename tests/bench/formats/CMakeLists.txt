@@ -1,0 +1,1 @@
+cubeplan_benchmark(formats cubeplan::formats)
