@@ -11,6 +11,7 @@
 #include "domain/chip.h"
 #include "domain/pipe.h"
 #include "domain/problem.h"
+#include "domain/tiling.h"
 
 namespace cubeplan::formats {
 
@@ -41,8 +42,12 @@ inline constexpr absl::string_view kImportedNumbers[] = {
 absl::StatusOr<Chip> ChipOf(const Row& row,
                             const std::optional<Chip>& own_chip);
 
-// Writes the sizes, types, layouts and bias of `problem`, and its rounded axes.
+// Writes the sizes, types, layouts, bias and quant of `problem`, and its
+// rounded axes.
 void SetProblem(const Problem& problem, Row& row);
+
+// Writes the filled cells alone.
+void SetTilingCells(const PartialTiling& cells, Row& row);
 
 }  // namespace cubeplan::formats
 

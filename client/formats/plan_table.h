@@ -38,6 +38,9 @@ absl::StatusOr<Plan> ToPlan(const Row& row);
 // How often the problem runs: 1 where `count` is blank.
 absl::StatusOr<int64_t> CountOf(const Row& row);
 
+// The inverse of ToQuery.
+Row RowOf(const Query& query);
+
 // Writes all of `tiling` into the tiling cells.
 void SetTiling(const Tiling& tiling, Row& row);
 

@@ -24,6 +24,14 @@ void ClearPart(ColumnPart part, Row& row) {
   }
 }
 
+// The cells that every output row has.
+void SetEssentials(const Query& query, Row& row) {
+  row.Set("chip", query.chip.name);
+  row.Set("kernel", query.kernel);
+  row.Set("cache", NameOf(query.problem.cache));
+  SetProblem(query.problem, row);
+}
+
 // Spells each cell of the question one way, and shows the defaults that it
 // took.
 void SetQuestion(const Query& query, Row& row) {
@@ -48,10 +56,7 @@ void SetQuestion(const Query& query, Row& row) {
   if (row.Has("deterministic")) {
     row.Set("deterministic", query.constraints.deterministic);
   }
-  row.Set("chip", query.chip.name);
-  row.Set("kernel", query.kernel);
-  row.Set("cache", NameOf(problem.cache));
-  SetProblem(problem, row);
+  SetEssentials(query, row);
   for (const absl::string_view column : unknown) row.Set(column, "");
 }
 
@@ -134,16 +139,44 @@ void SetProblem(const Problem& problem, Row& row) {
   row.Set("b_format", NameOf(problem.b_format));
   row.Set("bias", problem.bias);
   if (problem.bias_dtype) row.Set("bias_dtype", NameOf(*problem.bias_dtype));
+  if (problem.quant != Quant::kNone) row.Set("quant", NameOf(problem.quant));
   row.Set("bank_rounded", absl::StrCat(problem.m_bank_rounded ? "m" : "",
                                        problem.n_bank_rounded ? "n" : "",
                                        problem.k_bank_rounded ? "k" : ""));
 }
 
-void SetTiling(const Tiling& tiling, Row& row) {
-  row.Set("template", tiling.template_name);
+void SetTilingCells(const PartialTiling& cells, Row& row) {
+  row.Set("template", cells.template_name);
   for (const TilingField& field : kTilingFields) {
-    row.Set(field.column, tiling.*field.value);
+    if (const auto& cell = cells.*field.cell) row.Set(field.column, *cell);
   }
+}
+
+void SetTiling(const Tiling& tiling, Row& row) {
+  SetTilingCells(AsPartial(tiling), row);
+}
+
+Row RowOf(const Query& query) {
+  const Problem& problem = query.problem;
+  Row row;
+  SetEssentials(query, row);
+  SetTilingCells(query.tiling, row);
+  const std::pair<absl::string_view, int64_t> blank_if_zero[] = {
+      {"active_groups", problem.active_groups},
+      {"m_min", query.m_min},
+      {"m_max", query.m_min > 0 ? problem.m : 0},
+      {"lda", problem.lda},
+      {"ldb", problem.ldb},
+      {"ldc", problem.ldc},
+      {"max_cores", query.constraints.max_cores},
+      {"l1_budget_bytes", query.constraints.l1_budget_bytes},
+      {"deterministic", query.constraints.deterministic}};
+  for (const auto& [column, value] : blank_if_zero) {
+    if (value != 0) row.Set(column, value);
+  }
+  if (problem.epilogue != Epilogue::kNone)
+    row.Set("epilogue", NameOf(problem.epilogue));
+  return row;
 }
 
 void SetMeasured(double duration_us, const PerPipe& pipe_us, Row& row) {

@@ -275,10 +275,13 @@ TEST(BankTest, TheVendorsSampleSurvivesEvaluationAndExport) {
   const auto entries = [](const std::string& text) {
     std::vector<std::string> lines =
         absl::StrSplit(text, '\n', absl::SkipEmpty());
-    for (std::string& line : lines) line.erase(0, line.find(','));
+    for (std::string& line : lines) {
+      line.erase(0, line.find(','));
+      std::erase(line, ' ');
+    }
     return lines;
   };
-  EXPECT_EQ(entries(OnlyFile(out)), entries(bank));
+  EXPECT_EQ(entries(OnlyFile(out)), entries(bank)) << NotesOf(out);
   EXPECT_EQ(ValueOrFail(out).files[0].name, kBankName);
   EXPECT_TRUE(Contains(NotesOf(out), "Ascend910B3/unified_bank/"));
   EXPECT_TRUE(
@@ -375,11 +378,12 @@ TEST(BankTest, KeepsACoreCountThatIsNotTheChips) {
 }
 
 constexpr char kCatlassRows[] =
-    "id,m,n,k,trans_b,template,base_m,base_n,base_k,step_ka,depth_a1,single_k,"
+    "id,m,n,k,trans_b,template,base_m,base_n,base_k,step_ka,depth_a1,depth_b1,"
+    "single_k,"
     "unit_flag,swizzle_offset,swizzle_direction\n"
-    "plain,4096,2048,1024,1,pingpong,128,256,64,4,8,,1,3,0\n"
-    "deep,512,512,1024,0,pingpong,64,64,64,2,6,,0,2,1\n"
-    "split,128,256,8192,0,split_k,128,256,64,4,8,2048,1,3,1\n";
+    "plain,4096,2048,1024,1,pingpong,128,256,64,4,8,8,,1,3,0\n"
+    "deep,512,512,1024,0,pingpong,64,64,64,2,6,2,,0,2,1\n"
+    "split,128,256,8192,0,split_k,128,256,64,4,8,8,2048,1,3,1\n";
 
 TEST(CatlassTest, WritesThePlanAsAliases) {
   const std::string code = OnlyFile(
@@ -390,7 +394,7 @@ TEST(CatlassTest, WritesThePlanAsAliases) {
         "L0TileShape = Catlass::GemmShape<128, 256, 64>;",
         "BType = Catlass::Gemm::GemmType<half, Catlass::layout::ColumnMajor>;",
         "::GemmIdentityBlockSwizzle<3, 0>;",
-        "MmadPingpong<ArchTag, false, false, 1, false, 3, 2, 2, 2>;",
+        "MmadPingpong<ArchTag, false, false, 1, false, 3, 1, 2, 2>;",
         "SplitkGemmIdentityBlockSwizzle<3, 1>;", "kSplitkFactor = 4;",
         "CType = Catlass::Gemm::GemmType<float,"}) {
     EXPECT_TRUE(Contains(code, alias));

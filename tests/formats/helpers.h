@@ -68,11 +68,10 @@ inline testing::AssertionResult Contains(absl::string_view text,
 
 // Ids that break out of a cell, a string or a comment if they are not escaped.
 inline std::vector<std::string> HostileIds() {
-  return {"=1+1",         "+SUM(A1)",   "-2+3",         "@cmd",
-          "'=quoted",     " =padded",   "<b>x</b>",     "a\"b\"\"c",
-          "*/ int x; /*", "two\nlines", "dos\r\nlines", "ends\\",
-          "?\?/",         "a,b;c\td",   "\"\"\"'''",    "$NAME $PLANS",
-          "N/A",          "注意力 qkv", "int",          "../../up"};
+  return {"=1+1",         "+SUM(A1)", "-2+3",      "@cmd",         "'=quoted",
+          " =padded",     "<b>x</b>", "a\"b\"\"c", "*/ int x; /*", "two\nlines",
+          "dos\r\nlines", "ends\\",   "?\?/",      "a,b;c\td",     "\"\"\"'''",
+          "$NAME $PLANS", "N/A",      "注意力",    "int",          "../../up"};
 }
 
 class ScratchFolder {

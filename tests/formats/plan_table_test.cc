@@ -309,6 +309,18 @@ TEST(ResultRowTest, ARangeBecomesOneRowForEachInterval) {
   EXPECT_FALSE(row.Has("default_us"));
 }
 
+TEST(RowOfTest, IsTheInverseOfToQuery) {
+  const Query query = QueryOf(Read("kernel,groups,active_groups,m_min,m_max,n,"
+                                   "k,dtype,c_dtype,trans_b,lda,ldb,ldc,"
+                                   "bias,bias_dtype,quant,epilogue,cache,bank_"
+                                   "rounded,max_cores,l1_budget_bytes,"
+                                   "deterministic,template,unit_flag\n"
+                                   "catlass,4,2,3,9,5,6,bf16,int8,1,7,8,9,1,"
+                                   "fp16,channel,relu,warm,nk,2,9999,1,mdl,0\n")
+                                  .rows.at(0));
+  EXPECT_EQ(QueryOf(RowOf(query)), query);
+}
+
 TEST(PublishedTablesTest, EveryRowIsAQuery) {
   CUBEPLAN_SKIP_WITHOUT_SHARED_DATA();
   const std::pair<const char*, size_t> tables[] = {

@@ -326,7 +326,7 @@ void SetTimes(const Launches& launches, Row& row) {
     row.Set("aicore_us", TimeText(mean(launches.core_us)));
 }
 
-Row RowOf(const Launches& launches, double all_matmuls_us) {
+Row ProblemRow(const Launches& launches, double all_matmuls_us) {
   const Problem& problem = launches.matmul.problem;
   Row row;
   row.Set("id",
@@ -342,7 +342,6 @@ Row RowOf(const Launches& launches, double all_matmuls_us) {
   row.Set(kNotesColumn, RowNotes(launches));
   if (launches.reads_bank) row.Set("kernel", "matmul_v3");
   SetProblem(problem, row);
-  if (problem.quant != Quant::kNone) row.Set("quant", NameOf(problem.quant));
   SetTimes(launches, row);
   return row;
 }
@@ -365,7 +364,7 @@ absl::StatusOr<Imported> Profile::Finish(const Source& source) && {
   table.next =
       RowsOf(std::move(problems_),
              [&source, us = matmuls_.total_us](const Launches& launches) {
-               Row row = RowOf(launches, us);
+               Row row = ProblemRow(launches, us);
                row.set_origin(source.Origin(launches.tally.first_line));
                return row;
              });

@@ -14,13 +14,6 @@
 namespace cubeplan::formats {
 namespace {
 
-void SetCells(const PartialTiling& cells, Row& row) {
-  row.Set("template", cells.template_name);
-  for (const TilingField& field : kTilingFields) {
-    if (const auto& cell = cells.*field.cell) row.Set(field.column, *cell);
-  }
-}
-
 absl::Status ReadBankLine(absl::string_view line, DataType flagged, Row& row) {
   const absl::StatusOr<JsonCells> cells = ParseJson(line);
   if (!cells.ok()) return row.Error("", cells.status().message());
@@ -35,7 +28,7 @@ absl::Status ReadBankLine(absl::string_view line, DataType flagged, Row& row) {
   }
   row.Set("kernel", kBankKernel);
   SetProblem(problem, row);
-  SetCells(entry.tiling, row);
+  SetTilingCells(entry.tiling, row);
   return absl::OkStatus();
 }
 
@@ -93,7 +86,7 @@ Row TCubeRow(const TCubeTiling& tiling, const Row& flags) {
   if (tiling.Get("Ka") > k) row.Set("lda", tiling.Get("Ka"));
   if (tiling.Get("Kb") > k) row.Set("ldb", tiling.Get("Kb"));
   row.Set("bias", tiling.Get("isBias"));
-  SetCells(tiling.Cells(), row);
+  SetTilingCells(tiling.Cells(), row);
   if (!flags.Has("dtype") && !flags.Has("a_dtype")) {
     row.Set("dtype", NameOf(LikelyType(tiling)));
     row.Set(kNotesColumn, "the type is guessed");
