@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "domain/pipe.h"
 #include "domain/plan.h"
 #include "domain/problem.h"
 #include "domain/tiling.h"
@@ -92,6 +93,15 @@ struct Evidence {
   double ratio_error_across_templates = 0;
 };
 
+// One decision on the way from a naive tiling to a given one.
+struct LadderStep {
+  Tiling tiling;  // With this decision and all before it taken.
+  absl::string_view title;
+  // How the decision relieves `pipe`, as a clause; empty if it relieves none.
+  absl::string_view relief;
+  Pipe pipe = Pipe::kScalar;
+};
+
 // A family of kernels that give the tiling cells one meaning. It is stateless.
 class Kernel {
  public:
@@ -132,6 +142,10 @@ class Kernel {
 
   virtual Evidence EvidenceFor(const Workload& workload,
                                const Tiling& tiling) const = 0;
+
+  // Legal tilings from a naive one on one core up to `tiling` itself.
+  virtual std::vector<LadderStep> Ladder(const Workload& workload,
+                                         const Tiling& tiling) const = 0;
 
   // The legal tilings that agree with `pins`. Keeps references to both.
   virtual std::unique_ptr<SearchSpace> Space(

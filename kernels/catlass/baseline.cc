@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "kernels/catlass/rules.h"
+#include "kernels/matmul_library/descent.h"
 #include "kernels/matmul_library/fill.h"
 
 namespace cubeplan::catlass {
@@ -96,9 +97,8 @@ void FillTile(const Workload& workload, PartialTiling cells, Tiling& t) {
     cells.step_ka = depth % 2 == 0 ? depth / 2 : depth;
   }
   cells.step_kb = cells.step_ka;
-  // Two stages in L0 unless a cell says otherwise, so size the tile for them.
-  cells.db_l0a = cells.db_l0b =
-      std::max(cells.db_l0a.value_or(2), cells.db_l0b.value_or(2));
+  // The library would take one single buffer in L0 for two.
+  if (cells.db_l0a == 2 || cells.db_l0b == 2) cells.db_l0a = cells.db_l0b = 2;
   const bool is_fixed = t.template_name == kPreload;
   const library::PacketWishes wishes = {.a_double = is_fixed,
                                         .b_double = is_fixed};
@@ -118,7 +118,6 @@ void FillTile(const Workload& workload, PartialTiling cells, Tiling& t) {
     cells.step_ka = cells.step_kb = step;
   }
   library::FillPackets(workload, cells, wishes, t);
-  t.db_l0a = t.db_l0b = 2;
 }
 
 }  // namespace
@@ -148,10 +147,10 @@ Tiling Complete(const Workload& workload, const PartialTiling& given) {
   }
   if (t.template_name.empty()) {
     // The selector's plain kernel prefetches and staggers K.
-    const bool can_preload = workload.chip().arch == Arch::k2201 &&
-                             t.depth_a1 == 2 * t.step_ka &&
-                             t.depth_b1 == 2 * t.step_kb && t.db_l0c == 1 &&
-                             cells.db_l0a != 1 && cells.db_l0b != 1;
+    const bool can_preload =
+        workload.chip().arch == Arch::k2201 && t.depth_a1 == 2 * t.step_ka &&
+        t.depth_b1 == 2 * t.step_kb && t.db_l0c == 1 &&
+        library::L0Slots(t) == 2 && cells.db_l0a != 1 && cells.db_l0b != 1;
     t.template_name = std::string(can_preload ? kPreload : kPingpong);
   }
   const bool preloads = t.template_name == kPreload;
@@ -168,6 +167,34 @@ Baseline VendorBaseline(const Workload& workload) {
   Baseline baseline = {.variants = {Complete(workload, {})}};
   baseline.approximate = LeavesTemplates(workload, baseline.variants.front());
   return baseline;
+}
+
+std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
+  const Problem& p = workload.problem;
+  library::Descent descent(tiling);
+  Tiling& t = descent.tiling();
+
+  descent.UndoStagger();
+  const bool splits = t.template_name == kSplitK;
+  t.template_name = std::string(kPingpong);
+  t.single_k = splits ? p.k : t.single_k;
+  if (IsInteger(p.a_dtype)) t.unit_flag = 0;  // Only preload has it for int8.
+  descent.Undid(splits ? "Split K over the cores" : "Preload the next tile");
+  descent.UndoL0c();
+  t.swizzle_offset = 1;
+  t.swizzle_direction = 0;
+  descent.Undid("Swizzle the tiles");
+  t.depth_a1 /= t.step_ka;
+  t.depth_b1 /= t.step_kb;
+  t.step_ka = t.step_kb = 1;
+  descent.Undid("Lengthen the L1 tile", "there are fewer and longer copies",
+                Pipe::kMte2);
+  descent.UndoL1Buffers();
+  descent.UndoL0Buffers();
+  t.cores = 1;
+  descent.Undid(library::kSpreadTitle);
+  descent.UndoBaseBlock(true);
+  return std::move(descent).Ladder();
 }
 
 }  // namespace cubeplan::catlass

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_api/rules.h"
+#include "kernels/matmul_library/descent.h"
 #include "kernels/matmul_library/fill.h"
 
 namespace cubeplan::matmul_api {
@@ -302,6 +304,63 @@ Baseline VendorBaseline(const Workload& workload) {
     baseline.variants.push_back(*std::move(variant));
   }
   return baseline;
+}
+
+std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
+  const Problem& p = workload.problem;
+  library::Descent descent(tiling);
+  Tiling& t = descent.tiling();
+  // With fewer blocks than it had, a tiling launches no core in vain.
+  const auto launch_grid = [&] { t.cores = GridOf(p, t).cores(); };
+
+  t.constant_tiling = 0;
+  descent.Undid("Fix the tiling at compile time",
+                "the compiler folds the address arithmetic", Pipe::kScalar);
+  descent.UndoStagger();
+  t.preload = 0;
+  descent.Undid("Preload the next packet");
+  descent.UndoL0c();
+  if (IsMx(p.a_dtype)) {
+    t.mx_factor_m = t.mx_factor_n = t.mx_factor_ka = t.mx_factor_kb = 1;
+    descent.Undid("Copy more MX scales at once", "there are fewer copies",
+                  Pipe::kMte2);
+  }
+  if (t.l2_m_tiles > 1 || t.l2_n_tiles > 1) {
+    const Grid grid = GridOf(p, t);
+    t.single_m = std::min(t.single_m * grid.m_passes(), MatrixRows(p));
+    t.single_n = std::min(t.single_n * grid.n_passes(), p.n);
+    t.l2_m_tiles = t.l2_n_tiles = 1;
+    launch_grid();
+    descent.Undid("Cover C in passes");
+  }
+  if (IsNorm(t.template_name)) {
+    t.step_m = t.step_n = 1;
+    descent.Undid("Group the tiles");
+    t.depth_a1 = std::min<int64_t>(t.depth_a1, 2);
+    t.depth_b1 = std::min<int64_t>(t.depth_b1, 2);
+    descent.Undid("Cache blocks in L1");
+    t.iterate_order = 0;
+    descent.Undid("Walk along N first");
+    descent.UndoL1Buffers();
+  } else {
+    descent.UndoPackets();
+    t.template_name = "norm";
+    descent.Undid("Switch to MDL");
+  }
+  descent.UndoL0Buffers();
+  if (t.single_k < p.k) {
+    t.single_k = p.k;
+    launch_grid();
+    descent.Undid("Split K over the cores");
+  }
+  if (t.cores > 1) {
+    t.single_m = MatrixRows(p);
+    t.single_n = p.n;
+    t.cores = t.batch_cores = 1;
+    descent.Undid(library::kSpreadTitle);
+  }
+  descent.UndoBaseBlock(false);
+  return std::move(descent).Ladder();
 }
 
 }  // namespace cubeplan::matmul_api

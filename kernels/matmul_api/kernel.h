@@ -51,6 +51,10 @@ class Family final : public Kernel {
   Evidence EvidenceFor(const Workload& w, const Tiling& t) const override {
     return matmul_api::EvidenceFor(w, t);
   }
+  std::vector<LadderStep> Ladder(const Workload& w,
+                                 const Tiling& t) const override {
+    return matmul_api::Ladder(w, t);
+  }
   std::unique_ptr<SearchSpace> Space(const Workload& w,
                                      const PartialTiling& pins) const override {
     return MakeSpace(w, pins);

@@ -251,18 +251,19 @@ void FillBaseBlock(const Workload& workload, const PartialTiling& cells,
                         kMaxMmadExtent)
              : kMaxMmadExtent;
   // A resident operand with a given step needs blocks that long.
-  int64_t k = wanted.k;
+  int64_t least_k = 0;
   if (wishes.a_resident && cells.step_ka) {
-    k = std::max(k, CeilDiv(t.single_k, *cells.step_ka));
+    least_k = CeilDiv(t.single_k, *cells.step_ka);
   }
   if (wishes.b_resident && cells.step_kb) {
-    k = std::max(k, CeilDiv(t.single_k, *cells.step_kb));
+    least_k = std::max(least_k, CeilDiv(t.single_k, *cells.step_kb));
   }
   PartialTiling fixed = cells;
   t.base_m = cells.base_m.value_or(aligned(wanted.m, units.m, kMaxMmadExtent));
   t.base_n = cells.base_n.value_or(aligned(wanted.n, units.n, widest_n));
-  t.base_k = cells.base_k.value_or(aligned(k, units.k, kMaxMmadExtent));
-  if (k > wanted.k) fixed.base_k = t.base_k;
+  t.base_k = cells.base_k.value_or(
+      aligned(least_k > 0 ? least_k : wanted.k, units.k, kMaxMmadExtent));
+  if (least_k > 0) fixed.base_k = t.base_k;
   t.db_l0a = cells.db_l0a.value_or(cells.db_l0b.value_or(2));
   t.db_l0b = cells.db_l0b.value_or(t.db_l0a);
   t.db_l0c = cells.db_l0c.value_or(1);

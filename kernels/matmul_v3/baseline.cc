@@ -7,9 +7,11 @@
 #include <bit>
 #include <numeric>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <utility>
 
+#include "kernels/matmul_library/descent.h"
 #include "kernels/matmul_library/fill.h"
 #include "kernels/matmul_v3/heuristic.h"
 #include "kernels/matmul_v3/mode.h"
@@ -204,7 +206,8 @@ void FillAtomicSplit(const Workload& workload, const PartialTiling& cells,
   const auto side = [](int64_t size) {
     return CeilDiv(size, CeilDiv(size, kSplitBaseSide));
   };
-  const Extents wanted = {side(p.m), side(p.n), SplitBase(p).k};
+  Extents wanted = {side(p.m), side(p.n), SplitBase(p).k};
+  if (CeilDiv(p.m, wanted.m) * CeilDiv(p.n, wanted.n) > t.cores) wanted.n *= 2;
   FillOneTile(workload, cells, wanted, t);
   const int64_t tiles = CeilDiv(p.m, t.single_m) * CeilDiv(p.n, t.single_n);
   const int64_t slices = std::max<int64_t>(t.cores / tiles, 1);
@@ -224,24 +227,25 @@ void FillFullLoad(const Workload& workload, PartialTiling cells, bool loads_a,
   wanted.n = std::min(wanted.n, p.n);
   const library::PacketWishes wishes = {.a_resident = loads_a || t.step_m > 1,
                                         .b_resident = !loads_a || t.step_n > 1};
-  // The packet's size follows the base block and limits it: settle both twice.
-  for (int round = 0; round < 2; ++round) {
-    library::FillBaseBlock(workload, cells, wanted, wishes, t);
-    if (loads_a) {
-      t.step_m = cells.step_m.value_or(CeilDiv(p.m, t.base_m));
-      cells.base_m = t.base_m;
-    } else {
-      t.step_n = cells.step_n.value_or(CeilDiv(p.n, t.base_n));
-      cells.base_n = t.base_n;
-    }
-  }
-  const int64_t k_blocks = CeilDiv(t.single_k, t.base_k);
   Cell& depth = loads_a ? cells.depth_a1 : cells.depth_b1;
-  if (!depth) {
-    depth = std::min((loads_a ? t.step_m * cells.step_ka.value_or(k_blocks)
-                              : t.step_n * cells.step_kb.value_or(k_blocks)),
-                     kMaxCell);
+  Cell& step_k = loads_a ? cells.step_ka : cells.step_kb;
+  int64_t& step = loads_a ? t.step_m : t.step_n;
+  const Cell given_step = loads_a ? cells.step_m : cells.step_n;
+  const int64_t size = loads_a ? p.m : p.n;
+  Cell& side = loads_a ? cells.base_m : cells.base_n;
+  if (!side && given_step) {
+    side = RoundUp(CeilDiv(size, *given_step), kFractalRows);
   }
+  // The side sets the size of the packet, which then limits the other extents.
+  library::FillBaseBlock(workload, cells, wanted, wishes, t);
+  side = loads_a ? t.base_m : t.base_n;
+  step = given_step.value_or(CeilDiv(size, *side));
+  if (depth && !step_k && !cells.base_k) {
+    step_k = std::max<int64_t>(*depth / step, 1);
+  }
+  library::FillBaseBlock(workload, cells, wanted, wishes, t);
+  const int64_t k_blocks = CeilDiv(t.single_k, t.base_k);
+  if (!depth) depth = std::min(step * step_k.value_or(k_blocks), kMaxCell);
   library::FillPackets(workload, cells, wishes, t);
   // A packet that spans K need not be longer.
   if (!loads_a && !cells.step_ka && !cells.depth_a1 && t.step_ka > k_blocks) {
@@ -345,6 +349,42 @@ Tiling Complete(const Workload& workload, const PartialTiling& cells) {
     if (IsLegal(Check(workload, tiling))) return tiling;
   }
   return first;
+}
+
+std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
+  const Problem& p = workload.problem;
+  library::Descent descent(tiling);
+  Tiling& t = descent.tiling();
+  const auto join_partitions = [&] {
+    t.l2_m_tiles = t.l2_n_tiles = 1;
+    t.l2_m_blocks = t.l2_n_blocks = 0;
+  };
+
+  const Mode mode = ModeOf(t);
+  t.template_name = std::string(NameOf(Mode::kBase));
+  if (mode != Mode::kBase && mode != Mode::kBaseKShift) {
+    t.single_m = t.base_m;
+    t.single_n = t.base_n;
+    t.single_k = p.k;
+    t.step_m = t.step_n = 1;
+    t.iterate_order = t.l2_order = 0;
+    library::FillPackets(workload, {}, {}, t);
+    FillPartitions(
+        p, {}, DefaultPartition(workload, t.single_m, t.single_n, t.cores), t);
+  }
+  descent.Undid("Switch the template");
+  if (t.l2_m_tiles > 1 || t.l2_n_tiles > 1) join_partitions();
+  descent.Undid("Partition C for L2");
+  t.l2_order = 1;
+  descent.Undid("Change the order of the blocks");
+  t.db_l0c = 1;
+  descent.Undid("Double-buffer L0C");
+  descent.UndoPackets();
+  descent.UndoL0Buffers();
+  t.cores = 1;
+  descent.Undid(library::kSpreadTitle);
+  descent.UndoBaseBlock(true);
+  return std::move(descent).Ladder();
 }
 
 }  // namespace cubeplan::matmul_v3

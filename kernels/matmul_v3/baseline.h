@@ -1,6 +1,10 @@
 #ifndef CUBEPLAN_KERNELS_MATMUL_V3_BASELINE_H_
 #define CUBEPLAN_KERNELS_MATMUL_V3_BASELINE_H_
 
+// The tilings that need no search.
+
+#include <vector>
+
 #include "kernels/kernel.h"
 
 namespace cubeplan::matmul_v3 {
@@ -10,6 +14,8 @@ namespace cubeplan::matmul_v3 {
 Baseline VendorBaseline(const Workload& workload);
 
 Tiling Complete(const Workload& workload, const PartialTiling& cells);
+
+std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling);
 
 }  // namespace cubeplan::matmul_v3
 

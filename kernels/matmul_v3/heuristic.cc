@@ -197,7 +197,9 @@ std::optional<Partition> PartitionWithin(const Problem& p, int64_t block_m,
     return SaturatingSum(SaturatingProduct(m + n, p.k, ElementBytes(p)),
                          SaturatingProduct(m, n, BitsOf(p.c_dtype) / 8));
   };
-  if (bytes(p.m, p.n) <= budget_bytes) return std::nullopt;
+  if (bytes(p.m, p.n) <= budget_bytes) {
+    return Partition{CeilDiv(p.m, block_m), CeilDiv(p.n, block_n), true};
+  }
   const bool n_is_outer = block_n >= block_m;
   const bool inner_is_contiguous = n_is_outer ? p.trans_a : !p.trans_b;
   const int64_t outer_limit = cores == 20 ? 5 : 6;
@@ -357,7 +359,10 @@ Regions DefaultRegions(const Problem& p, int64_t cores) {
   }
   const int64_t m_strips = CeilDiv(p.m, regions.step_m * kSplitBaseSide);
   const int64_t n_unit = 256 / ElementBytes(p);
-  const int64_t m_unit = p.trans_a ? n_unit : kFractalRows;
+  const int64_t row_unit = p.a_format == Format::kNz || RepackingOf(p).a
+                               ? kFractalRows
+                               : C0Of(p.a_dtype);
+  const int64_t m_unit = p.trans_a ? n_unit : row_unit;
   int64_t most_regions = 0;
   // Cuts N `n_ways` ways, if that occupies more cores. Returns a region's
   // width.

@@ -22,7 +22,7 @@ matmul_library::Extents DefaultBaseBlock(const Problem& problem, int64_t cores);
 struct Partition {
   int64_t m_blocks = 1;
   int64_t n_blocks = 1;
-  bool from_budget = false;  // Sized to fit L2; otherwise a fixed pattern.
+  bool from_budget = false;  // It fits L2; otherwise it is a fixed pattern.
 };
 
 Partition DefaultPartition(const Workload& workload, int64_t block_m,

@@ -52,6 +52,10 @@ class Family final : public Kernel {
   Evidence EvidenceFor(const Workload& w, const Tiling& t) const override {
     return matmul_v3::EvidenceFor(w, t);
   }
+  std::vector<LadderStep> Ladder(const Workload& w,
+                                 const Tiling& t) const override {
+    return matmul_v3::Ladder(w, t);
+  }
   std::unique_ptr<SearchSpace> Space(const Workload& w,
                                      const PartialTiling& pins) const override {
     return MakeSpace(w, pins);

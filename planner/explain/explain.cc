@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "domain/status_macros.h"
+#include "executor/schedule/overloaded.h"
+#include "executor/timing/timing.h"
+#include "planner/explain/parts.h"
+
+namespace cubeplan {
+namespace explain {
+namespace {
+
+constexpr int64_t kMappedTasksPerCore = 32;
+
+// The rectangle of C that a subtree writes, relative to the Point it runs at.
+struct Box {
+  int64_t first_row = 0;
+  int64_t first_col = 0;
+  int64_t end_row = 0;
+  int64_t end_col = 0;
+
+  bool empty() const { return end_row == first_row; }
+  Box Moved(const Point& stride, int64_t times = 1) const {
+    const int64_t rows = stride.m * times;
+    const int64_t cols = stride.n * times;
+    return {first_row + rows, first_col + cols, end_row + rows, end_col + cols};
+  }
+  Box Joined(const Box& other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {std::min(first_row, other.first_row),
+            std::min(first_col, other.first_col),
+            std::max(end_row, other.end_row), std::max(end_col, other.end_col)};
+  }
+};
+
+std::vector<Box> BoxOfEachNode(const Schedule& schedule) {
+  std::vector<Box> boxes;
+  boxes.reserve(schedule.nodes.size());
+  const Overloaded box_of = {
+      [](const Instruction& instruction) {
+        const auto* out = std::get_if<Fixpipe>(&instruction);
+        return out == nullptr ? Box{} : Box{0, 0, out->rows, out->cols};
+      },
+      [&](const Sequence& sequence) {
+        Box box;
+        for (const NodeId id : sequence.children) box = box.Joined(boxes[id]);
+        return box;
+      },
+      [&](const Repeat& repeat) {
+        const Box& body = boxes[repeat.body];
+        return body.Joined(body.Moved(repeat.stride, repeat.count - 1));
+      },
+      [&](const Shift& shift) {
+        return boxes[shift.body].Moved(shift.offset);
+      }};
+  for (const Node& node : schedule.nodes) {
+    boxes.push_back(std::visit(box_of, node));
+  }
+  return boxes;
+}
+
+// The question behind the suggestions: one M, at no more than normal effort.
+// Cells that give a whole tiling, or an illegal one, say nothing of what else
+// the user could run.
+Query OpenQuery(Query query, const Plan& plan) {
+  const bool pins_all =
+      std::ranges::all_of(kTilingFields, [&](const TilingField& field) {
+        return (query.tiling.*field.cell).has_value();
+      });
+  if (pins_all || query.improve || plan.status != PlanStatus::kOk) {
+    query.tiling = {};
+  }
+  query.improve = false;
+  query.effort = std::min(query.effort, Effort::kNormal);
+  query.top = 1;
+  return query;
+}
+
+void AddCeilings(const Workload& workload, Explanation& explanation) {
+  const Machine& machine = workload.machine;
+  const double cycles_per_us = workload.chip().clock_mhz;
+  explanation.peak_flop_per_us =
+      2.0 * kFractalRows * kFractalRows *
+      machine.CubeDepthPerCycle(workload.problem.a_dtype) *
+      workload.usable_cores() * cycles_per_us;
+  explanation.memory_bytes_per_us =
+      machine.MemoryBytesPerCycle() * cycles_per_us;
+}
+
+// All that follows from a legal tiling alone. Returns its emulated time.
+double AddTiling(const BoundQuery& query, const Tiling& tiling,
+                 int64_t trace_events, Explanation& explanation) {
+  const Workload& workload = query.workload;
+  const Schedule schedule = query.kernel->BuildSchedule(workload, tiling);
+  const ScalarCosts costs = query.kernel->ScalarCostsOf(workload, tiling);
+  const TimedTiling timed = {tiling,
+                             Emulate(workload.machine, schedule, costs)};
+  explanation.ladder = LadderTo(query, timed);
+  explanation.limit = LimitOf(query, timed);
+  explanation.core_map = CoreMapOf(schedule);
+  if (trace_events > 0) {
+    Trace trace = TraceOf(workload.machine, schedule, costs, trace_events);
+    explanation.trace = std::move(trace.events);
+    explanation.trace_truncated = trace.truncated;
+  }
+  return timed.timing.task_us;
+}
+
+}  // namespace
+
+std::vector<CoreBlock> CoreMapOf(const Schedule& schedule) {
+  const std::vector<Box> boxes = BoxOfEachNode(schedule);
+  std::vector<CoreBlock> map;
+  for (const Phase& phase : schedule.phases) {
+    if (phase.cube_tasks == nullptr) continue;
+    const TaskMap& tasks = *phase.cube_tasks;
+    for (int64_t core = 0; core < tasks.cores(); ++core) {
+      const int64_t count = tasks.TaskCount(core);
+      const int64_t mapped =
+          std::min(SaturatingProduct(count, phase.rounds), kMappedTasksPerCore);
+      const auto first_of_core = std::ssize(map);
+      for (int64_t i = 0; i < mapped; ++i) {
+        const Task task = tasks.TaskAt(i / count, core, i % count);
+        const Box box = boxes[task.routine].Moved(task.origin);
+        // A core that splits K in time comes back to the same block.
+        const bool is_mapped =
+            std::any_of(map.begin() + first_of_core, map.end(),
+                        [&](const CoreBlock& block) {
+                          return block.first_row == box.first_row &&
+                                 block.first_col == box.first_col;
+                        });
+        if (box.empty() || task.origin.batch != 0 || is_mapped) continue;
+        map.push_back({core, box.first_row, box.first_col,
+                       box.end_row - box.first_row,
+                       box.end_col - box.first_col});
+      }
+    }
+  }
+  return map;
+}
+
+}  // namespace explain
+
+absl::StatusOr<Explanation> Explain(const Query& query, const Plan& plan,
+                                    int64_t trace_events,
+                                    const ShouldStop& should_stop) {
+  CUBEPLAN_ASSIGN_OR_RETURN(Query asked, CanonicalQuery(query));
+  // An interval's plan is given for its largest M.
+  if (asked.m_min > 0 && plan.m_max > 0) asked.problem.m = plan.m_max;
+  asked.m_min = 0;
+  CUBEPLAN_ASSIGN_OR_RETURN(const BoundQuery bound, Bind(asked));
+  Explanation explanation = {.plan = plan};
+  explain::AddCeilings(bound.workload, explanation);
+
+  const Query open = explain::OpenQuery(asked, plan);
+  std::optional<explain::Best> best;
+  if (plan.status != PlanStatus::kOk) {
+    explanation.limit = absl::StrCat(plan.message, ".");
+  } else if (plan.tiling &&
+             IsLegal(bound.kernel->Check(bound.workload, *plan.tiling))) {
+    best = {*plan.tiling,
+            explain::AddTiling(bound, *plan.tiling, trace_events, explanation),
+            plan.confidence};
+  } else {
+    return absl::InvalidArgumentError(
+        "the plan to explain has no legal tiling for this query");
+  }
+
+  // A change to the problem gets no credit for what tuning alone would gain.
+  if (!best || open.tiling != asked.tiling) {
+    std::optional<explain::Best> tuned = explain::BestOf(open, should_stop);
+    if (tuned && (!best || tuned->predicted_us < 0.99 * best->predicted_us)) {
+      absl::StrAppend(&explanation.limit,
+                      " With its cells left open, the problem has a plan of ",
+                      explain::Microseconds(tuned->predicted_us), ".");
+      best = std::move(tuned);
+    }
+  }
+  explanation.suggestions = explain::SuggestionsFor(open, best, should_stop);
+  if (should_stop && should_stop()) {
+    return absl::CancelledError("the explanation was stopped before its end");
+  }
+  return explanation;
+}
+
+}  // namespace cubeplan

@@ -1,0 +1,1 @@
+cubeplan_test(rules cubeplan::kernels cubeplan::planner cubeplan::formats)

@@ -1,0 +1,1 @@
+cubeplan_test(explain cubeplan::kernels cubeplan::planner)
