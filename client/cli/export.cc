@@ -1,0 +1,110 @@
+// `cubeplan export`. A row's own verdict is never trusted: each is evaluated
+// again, so that no illegal tiling is written.
+
+#include "client/formats/export.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/questions.h"
+#include "client/cli/service.h"
+#include "client/formats/destination.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::cli {
+namespace {
+
+// Triton's compiler owns all below the block size, so its autotuner should get
+// several: the row's own tiling, and the best of a fresh search.
+absl::Status AddRunnersUp(Service& service, std::vector<Result>& rows) {
+  std::vector<Question> searches;
+  std::vector<Plan*> plans;
+  for (Result& row : rows) {
+    if (row.plan.status != PlanStatus::kOk || row.query.top == 1) continue;
+    Query search = row.query;
+    search.tiling = {};
+    search.m_min = 0;
+    searches.push_back({.query = std::move(search)});
+    plans.push_back(&row.plan);
+  }
+  auto next = plans.begin();
+  return service.Ask(Operation::kPlan, std::move(searches),
+                     [&](const Question& question, const Answer& answer) {
+                       Plan& plan = **next++;
+                       if (!answer.status.ok() || !answer.plans[0].tiling) {
+                         return absl::OkStatus();
+                       }
+                       const Plan& best = answer.plans[0];
+                       std::vector<Alternative> others = best.runners_up;
+                       others.insert(others.begin(),
+                                     {*best.tiling, best.predicted_us});
+                       std::erase_if(others, [&](const Alternative& other) {
+                         return other.tiling == plan.tiling;
+                       });
+                       if (std::ssize(others) >= question.query->top)
+                         others.pop_back();
+                       plan.runners_up = std::move(others);
+                       return absl::OkStatus();
+                     });
+}
+
+}  // namespace
+
+Outcome RunExport(const Options& options) {
+  using formats::ExportTarget;
+  if (options.export_target == ExportTarget::kTCubeTiling &&
+      options.output == "-" && isatty(STDOUT_FILENO) != 0) {
+    return absl::InvalidArgumentError(
+        "a TCubeTiling is bytes, not for a terminal; give -o a file");
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(Questions questions,
+                            Questions::Open(options, options.input));
+  CUBEPLAN_ASSIGN_OR_RETURN(Service service,
+                            Service::Connect(options, questions));
+  std::vector<Result> rows;
+  CUBEPLAN_RETURN_IF_ERROR(
+      service.Ask(Operation::kEvaluate, questions,
+                  [&](const Question& question, Answer answer) {
+                    rows.push_back(ResultsOf(Operation::kEvaluate, question,
+                                             std::move(answer))[0]);
+                    return absl::OkStatus();
+                  }));
+  if (options.export_target == ExportTarget::kTriton) {
+    CUBEPLAN_RETURN_IF_ERROR(AddRunnersUp(service, rows));
+  }
+
+  const formats::Destination destination(options.output);
+  absl::Status service_failure;
+  const auto evaluate = [&](const Query& query) {
+    absl::StatusOr<Plan> plan = service.client().Evaluate(query);
+    if (!absl::IsInvalidArgument(plan.status())) {
+      service_failure.Update(plan.status());
+    }
+    return plan;
+  };
+  const absl::StatusOr<formats::Exported> exported =
+      formats::Export(options.export_target, rows,
+                      {.to_folder = destination.is_folder(),
+                       .evaluate = evaluate,
+                       .existing = [&](absl::string_view name) {
+                         return destination.Read(name);
+                       }});
+  CUBEPLAN_RETURN_IF_ERROR(service_failure);
+  CUBEPLAN_RETURN_IF_ERROR(AsBadUsage(exported.status()));
+  if (!exported->files.empty()) {
+    CUBEPLAN_RETURN_IF_ERROR(AsBadUsage(destination.Write(exported->files)));
+  }
+  for (const std::string& note : exported->notes) Say(note);
+  if (options.output != "-" && !exported->files.empty()) {
+    const size_t more = exported->files.size() - 1;
+    Say(absl::StrCat("wrote ", destination.PathOf(exported->files[0].name),
+                     more > 0 ? absl::StrCat(" and ", more, " more") : ""));
+  }
+  return exported->failed_rows > 0 ? ExitCode::kRowFailed : ExitCode::kDone;
+}
+
+}  // namespace cubeplan::cli

@@ -1,0 +1,197 @@
+#include "client/cli/output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "client/cli/console.h"
+#include "client/cli/text.h"
+#include "client/formats/destination.h"
+#include "client/formats/report/wording.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// In CSV and JSON, which go to a program, so many bad rows are also said aloud.
+constexpr int64_t kBadRowsSaid = 5;
+
+absl::Status CannotWrite(const std::string& path, absl::string_view reason) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "cannot write ", path.empty() ? "standard output" : path, ": ", reason));
+}
+
+absl::string_view LabelOf(const formats::Row& row) {
+  return row.Has("id") ? row.Get("id") : absl::string_view(row.origin());
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Output>> Output::Open(
+    const std::string& path, OutputFormat format,
+    std::vector<std::string> columns, const std::vector<std::string>& numbers) {
+  std::unique_ptr<Output> output(new Output);
+  if (path.empty() || path == "-") {
+    output->on_terminal_ = isatty(STDOUT_FILENO) != 0;
+  } else {
+    const formats::Destination destination(path);
+    std::error_code ignored;  // Opening the file gives the reason.
+    if (destination.is_folder()) fs::create_directories(path, ignored);
+    output->path_ = destination.PathOf(absl::StrCat(
+        "cubeplan.", format == OutputFormat::kText ? "txt" : NameOf(format)));
+    const fs::file_status there = fs::symlink_status(output->path_, ignored);
+    if (!fs::exists(there) || fs::is_regular_file(there)) {
+      output->partial_path_ = output->path_ + ".partial";
+    }
+    output->file_.open(
+        output->partial_path_.empty() ? output->path_ : output->partial_path_,
+        std::ios::binary);
+    if (!output->file_) return CannotWrite(output->path_, std::strerror(errno));
+  }
+  if (format != OutputFormat::kText) {
+    output->table_.emplace(output->stream(),
+                           format == OutputFormat::kCsv
+                               ? formats::TableFormat::kCsv
+                               : formats::TableFormat::kJson,
+                           std::move(columns), numbers);
+  }
+  return output;
+}
+
+std::ostream& Output::stream() { return path_.empty() ? std::cout : file_; }
+
+absl::Status Output::Write(absl::string_view text) {
+  if (on_terminal_) Progress::Erase();
+  stream() << text;
+  return AfterWrite();
+}
+
+absl::Status Output::Write(const formats::Row& row) {
+  if (on_terminal_) Progress::Erase();
+  table_->Write(row);
+  return AfterWrite();
+}
+
+absl::Status Output::AfterWrite() {
+  written_ = true;
+  if (on_terminal_) stream().flush();
+  if (!stream()) failure_.Update(CannotWrite(path_, std::strerror(errno)));
+  return failure_;
+}
+
+absl::Status Output::Finish(const absl::Status& work) {
+  const bool keep = work.ok() || written_;
+  // The stream's own state tells of a failure, and errno of its reason.
+  if (table_ && keep) table_->Finish().IgnoreError();
+  stream().flush();
+  if (file_.is_open()) file_.close();
+  AfterWrite().IgnoreError();
+
+  if (!partial_path_.empty()) {
+    std::error_code error;
+    if (!keep || !failure_.ok()) {
+      fs::remove(partial_path_, error);
+    } else if (!work.ok()) {
+      Say(absl::StrCat("the finished rows are in ", partial_path_));
+    } else {
+      fs::rename(partial_path_, path_, error);
+      if (error) return CannotWrite(path_, error.message());
+    }
+  }
+  return work.ok() ? failure_ : work;
+}
+
+absl::Status PrintText(absl::string_view text) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto output,
+                            Output::Open("", OutputFormat::kText, {}));
+  return output->Finish(output->Write(text));
+}
+
+absl::Status PrintTable(const Options& options,
+                        const std::vector<std::string>& columns,
+                        absl::string_view align,
+                        const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::string> numbers;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (align[i] == 'r') numbers.push_back(columns[i]);
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      const auto output,
+      Output::Open(options.output, options.format, columns, numbers));
+  if (output->is_text()) {
+    std::vector<std::vector<std::string>> lines = {columns};
+    lines.insert(lines.end(), rows.begin(), rows.end());
+    return output->Finish(output->Write(Columns(lines, align)));
+  }
+  absl::Status written;
+  for (const std::vector<std::string>& cells : rows) {
+    formats::Row row;
+    for (size_t i = 0; i < columns.size(); ++i) row.Set(columns[i], cells[i]);
+    written.Update(output->Write(row));
+  }
+  return output->Finish(written);
+}
+
+absl::StatusOr<PlanPrinter> PlanPrinter::Open(const Options& options,
+                                              std::vector<std::string> columns,
+                                              bool summary) {
+  PlanPrinter printer;
+  printer.summary_ = summary;
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      printer.output_,
+      Output::Open(options.output, options.format,
+                   formats::OutputColumns(std::move(columns)), {"rank"}));
+  return printer;
+}
+
+absl::Status PlanPrinter::Print(const Result& result) {
+  if (!is_text()) return Print(result, "");
+  return Print(result,
+               (rows_ == 0 ? PlanLineHeader() : "") +
+                   PlanLine(LabelOf(result.row), result.query, result.plan));
+}
+
+absl::Status PlanPrinter::Print(const Result& result, absl::string_view text) {
+  const Plan& plan = result.plan;
+  ++rows_;
+  illegal_ += plan.status == PlanStatus::kIllegal;
+  errors_ += plan.status == PlanStatus::kError;
+  from_store_ += plan.from_store;
+  if (is_text()) return output_->Write(text);
+  if (plan.status != PlanStatus::kOk && illegal_ + errors_ <= kBadRowsSaid) {
+    const absl::string_view label = result.row.Get("id");
+    Say(absl::StrCat(NameOf(plan.status), ": ", label,
+                     label.empty() ? "" : ": ", plan.message));
+  }
+  return output_->Write(result.row);
+}
+
+std::string PlanPrinter::Summary() const {
+  std::string text = absl::StrCat(Counted(rows_, "row"), ": ",
+                                  rows_ - illegal_ - errors_, " ok");
+  if (illegal_ > 0) absl::StrAppend(&text, ", ", illegal_, " illegal");
+  if (errors_ > 0) absl::StrAppend(&text, ", ", Counted(errors_, "error"));
+  if (from_store_ > 0) {
+    absl::StrAppend(&text, "; ", from_store_, " from the store");
+  }
+  return text;
+}
+
+Outcome PlanPrinter::Finish(const absl::Status& work) {
+  const absl::Status finished = output_->Finish(work);
+  if (summary_ && finished.ok()) Say(Summary());
+  if (summary_ && absl::IsCancelled(work) && WasInterrupted()) {
+    Say(absl::StrCat("stopped after ", Summary()));
+  }
+  if (!finished.ok()) return finished;
+  return illegal_ + errors_ > 0 ? ExitCode::kRowFailed : ExitCode::kDone;
+}
+
+}  // namespace cubeplan::cli

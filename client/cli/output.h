@@ -1,0 +1,98 @@
+#ifndef CUBEPLAN_CLIENT_CLI_OUTPUT_H_
+#define CUBEPLAN_CLIENT_CLI_OUTPUT_H_
+
+// Where results go, in the format that the user chose.
+
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "client/cli/options.h"
+#include "client/cli/outcome.h"
+#include "client/cli/service.h"
+#include "client/formats/row.h"
+#include "client/formats/table_writer.h"
+
+namespace cubeplan::cli {
+
+// A stream of text or of rows, to standard output or to a file. A file replaces
+// an older one only once it is whole; until then it is PATH.partial.
+class Output {
+ public:
+  // `numbers` are the columns beyond the plan table's that JSON shows unquoted.
+  static absl::StatusOr<std::unique_ptr<Output>> Open(
+      const std::string& path, OutputFormat format,
+      std::vector<std::string> columns,
+      const std::vector<std::string>& numbers = {});
+
+  bool is_text() const { return !table_; }
+
+  // These fail on a full disk or a closed pipe, so that the work stops.
+  absl::Status Write(absl::string_view text);
+  absl::Status Write(const formats::Row& row);
+
+  // Ends the output of `work`, and returns the first failure of the two. What
+  // failed work has written stays readable.
+  absl::Status Finish(const absl::Status& work = absl::OkStatus());
+
+ private:
+  Output() = default;
+
+  std::ostream& stream();
+  absl::Status AfterWrite();
+
+  std::string path_;          // Empty for standard output.
+  std::string partial_path_;  // Empty for a device or a pipe.
+  std::ofstream file_;
+  std::optional<formats::TableWriter> table_;
+  bool on_terminal_ = false;
+  bool written_ = false;
+  absl::Status failure_;
+};
+
+absl::Status PrintText(absl::string_view text);
+
+// A short table that is not the plan table. `align` has an 'r' for each column
+// of numbers, and an 'l' for the others.
+absl::Status PrintTable(const Options& options,
+                        const std::vector<std::string>& columns,
+                        absl::string_view align,
+                        const std::vector<std::vector<std::string>>& rows);
+
+// Prints results, and counts them for the summary and the exit code.
+class PlanPrinter {
+ public:
+  // `columns` are the input's own. With `summary`, the count is said at the
+  // end.
+  static absl::StatusOr<PlanPrinter> Open(const Options& options,
+                                          std::vector<std::string> columns,
+                                          bool summary);
+
+  bool is_text() const { return output_->is_text(); }
+
+  // In text, a line of a table.
+  absl::Status Print(const Result& result);
+  // In text, `text`.
+  absl::Status Print(const Result& result, absl::string_view text);
+
+  Outcome Finish(const absl::Status& work);
+
+ private:
+  std::string Summary() const;
+
+  std::unique_ptr<Output> output_;
+  bool summary_ = false;
+  int64_t rows_ = 0;
+  int64_t illegal_ = 0;
+  int64_t errors_ = 0;
+  int64_t from_store_ = 0;
+};
+
+}  // namespace cubeplan::cli
+
+#endif  // CUBEPLAN_CLIENT_CLI_OUTPUT_H_

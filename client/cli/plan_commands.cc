@@ -1,0 +1,213 @@
+// The commands that answer rows with plans.
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/output.h"
+#include "client/cli/questions.h"
+#include "client/cli/service.h"
+#include "client/cli/text.h"
+#include "client/formats/destination.h"
+#include "client/formats/export.h"
+#include "client/formats/plan_table.h"
+#include "domain/m_range.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::cli {
+namespace {
+
+// Prints a result, and the further rows that --expand and --top ask for.
+class ResultPrinter {
+ public:
+  ResultPrinter(const Options& options, const Questions& questions,
+                Service& service, PlanPrinter& printer)
+      : options_(options),
+        questions_(questions),
+        service_(service),
+        printer_(printer) {}
+
+  absl::Status Print(Result result) {
+    const Plan& plan = result.plan;
+    if (options_.expand && plan.m_min > 0 && plan.status == PlanStatus::kOk) {
+      return PrintEachM(result);
+    }
+    if (printer_.is_text() && questions_.is_shape() && plan.m_min == 0) {
+      return printer_.Print(result, PlanText(result.query, plan));
+    }
+    if (options_.top > 1) result.row.Set("rank", 1);
+    CUBEPLAN_RETURN_IF_ERROR(printer_.Print(result));
+    return PrintRunnersUp(result);
+  }
+
+ private:
+  absl::Status PrintEachM(const Result& interval) {
+    int64_t m = interval.plan.m_min;
+    const auto next = [&]() -> std::optional<Question> {
+      if (m > interval.plan.m_max) return std::nullopt;
+      const int64_t this_m = m++;
+      return With(
+          AtM(interval.row, this_m),
+          AdaptToM(interval.query.problem, *interval.plan.tiling, this_m));
+    };
+    return service_.Ask(Operation::kEvaluate, next, SinkFor(interval.plan));
+  }
+
+  absl::Status PrintRunnersUp(const Result& best) {
+    std::vector<Question> questions;
+    for (const Alternative& other : best.plan.runners_up) {
+      questions.push_back(With(best.row, other.tiling));
+      questions.back().row.Set("rank", std::ssize(questions) + 1);
+    }
+    return service_.Ask(Operation::kEvaluate, std::move(questions),
+                        SinkFor(best.plan));
+  }
+
+  // The row about another tiling, which has not been measured.
+  Question With(formats::Row row, const Tiling& tiling) const {
+    formats::SetTiling(tiling, row);
+    return questions_.Of(WithoutTimes(std::move(row)));
+  }
+
+  ReplySink SinkFor(const Plan& searched) {
+    return [this, &searched](const Question& question, Answer answer) {
+      for (Plan& plan : answer.plans) {
+        plan.effort = searched.effort;
+        plan.from_store = searched.from_store;
+      }
+      return printer_.Print(
+          ResultsOf(Operation::kPlan, question, std::move(answer)).front());
+    };
+  }
+
+  const Options& options_;
+  const Questions& questions_;
+  Service& service_;
+  PlanPrinter& printer_;
+};
+
+// An explanation as rows of the plan table, told apart by `part`.
+std::vector<formats::Row> ExplanationRows(const Question& question,
+                                          const Explanation& explanation) {
+  std::vector<formats::Row> rows;
+  const auto add = [&](absl::string_view part, const Plan& plan,
+                       absl::string_view change, absl::string_view cause) {
+    formats::Row& row = rows.emplace_back(formats::ResultRow(
+        question.row, plan, formats::Answer::kSearched, question.query->chip));
+    row.Set("part", part);
+    row.Set("change", change);
+    row.Set("cause", cause);
+  };
+  const Plan& plan = explanation.plan;
+  add("plan", plan, "", explanation.limit);
+  for (const Rung& rung : explanation.ladder) {
+    add("rung",
+        {.tiling = rung.tiling,
+         .predicted_us = rung.predicted_us,
+         .pipe_us = rung.pipe_us},
+        rung.change, rung.cause);
+  }
+  if (const auto& other = plan.passed_over) {
+    add("passed_over",
+        {.tiling = other->tiling, .predicted_us = other->predicted_us}, "",
+        other->note);
+  }
+  // The result cells that only the plan itself has would be defaults here.
+  for (size_t i = 1; i < rows.size(); ++i) {
+    for (const char* column : {"confidence", "workspace_bytes", "deployable",
+                               "effort", "search_us", "from_store"}) {
+      rows[i].Set(column, "");
+    }
+  }
+  for (const Suggestion& suggestion : explanation.suggestions) {
+    rows.push_back(
+        {{"part", "suggestion"},
+         {"change", suggestion.change},
+         {"cause", suggestion.helps ? "helps" : "no gain"},
+         {"predicted_us", absl::StrCat(suggestion.predicted_us)},
+         {"confidence", std::string(NameOf(suggestion.confidence))}});
+  }
+  return rows;
+}
+
+absl::Status WriteTrace(const std::string& path,
+                        const Explanation& explanation) {
+  CUBEPLAN_RETURN_IF_ERROR(AsBadUsage(formats::Destination(path).Write(
+      {{.name = "trace.json",
+        .contents = formats::ChromeTrace(explanation)}})));
+  Say(absl::StrCat(
+      "wrote ", explanation.trace.size(), " events to ", path,
+      explanation.trace_truncated ? ", the first of each core" : "",
+      "; Perfetto opens it"));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Outcome RunRows(const Options& options, Operation operation) {
+  CUBEPLAN_ASSIGN_OR_RETURN(Questions questions,
+                            Questions::Open(options, options.input));
+  CUBEPLAN_ASSIGN_OR_RETURN(Service service,
+                            Service::Connect(options, questions));
+  std::vector<std::string> columns = questions.columns();
+  if (options.top > 1 && std::ranges::count(columns, "rank") == 0) {
+    columns.emplace_back("rank");
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      PlanPrinter printer,
+      PlanPrinter::Open(options, columns, /*summary=*/!questions.is_shape()));
+  ResultPrinter results(options, questions, service, printer);
+  const Outcome outcome = printer.Finish(service.Ask(
+      operation, questions, [&](const Question& question, Answer answer) {
+        for (Result& result :
+             ResultsOf(operation, question, std::move(answer))) {
+          CUBEPLAN_RETURN_IF_ERROR(results.Print(std::move(result)));
+        }
+        return absl::OkStatus();
+      }));
+  if (operation == Operation::kLookup && absl::IsNotFound(outcome.status())) {
+    Say("no stored plan answers this; `cubeplan plan` finds and stores one");
+    return ExitCode::kNotStored;
+  }
+  return outcome;
+}
+
+Outcome RunExplain(const Options& options) {
+  CUBEPLAN_ASSIGN_OR_RETURN(Questions questions,
+                            Questions::Open(options, options.input));
+  const Question question = questions.shape();
+  const Query& query = *question.query;
+  if (query.m_min > 0) {
+    return absl::InvalidArgumentError(
+        "explain takes one M; `cubeplan report` explains each interval of a "
+        "range");
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(Service service, Service::Connect(options));
+  const bool traced = !options.trace_file.empty();
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      const Explanation explanation,
+      service.client().Explain(query, traced ? kMaxTraceEvents : 0));
+  const bool ok = explanation.plan.status == PlanStatus::kOk;
+
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      const auto output,
+      Output::Open(options.output, options.format,
+                   formats::OutputColumns({"part", "change", "cause"})));
+  absl::Status written;
+  if (output->is_text()) {
+    written = output->Write(ExplanationText(query, explanation));
+  } else {
+    for (const formats::Row& row : ExplanationRows(question, explanation)) {
+      written.Update(output->Write(row));
+    }
+  }
+  CUBEPLAN_RETURN_IF_ERROR(output->Finish(written));
+  if (traced && ok) {
+    CUBEPLAN_RETURN_IF_ERROR(WriteTrace(options.trace_file, explanation));
+  }
+  return ok ? ExitCode::kDone : ExitCode::kRowFailed;
+}
+
+}  // namespace cubeplan::cli

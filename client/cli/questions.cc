@@ -1,0 +1,181 @@
+#include "client/cli/questions.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "client/cli/console.h"
+#include "client/cli/outcome.h"
+#include "client/formats/plan_table.h"
+#include "client/formats/settings.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::cli {
+namespace {
+
+bool TakesOnlyShapes(Command command) {
+  return command == Command::kPlan || command == Command::kLookup ||
+         command == Command::kExplain;
+}
+
+bool Exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+bool LooksLikeShape(const std::string& text) {
+  return text.find_first_not_of("0123456789xX:") == std::string::npos &&
+         text.find_first_of("xX") != std::string::npos && !Exists(text);
+}
+
+// Only splits the shape: its numbers are judged as the cells of any row are.
+absl::Status SetShape(const std::string& shape, formats::Row& row) {
+  const std::vector<std::string> sizes =
+      absl::StrSplit(shape, absl::ByAnyChar("xX"));
+  const std::vector<std::string> m = absl::StrSplit(sizes[0], ':');
+  if (sizes.size() != 3 || m.size() > 2 || std::ranges::count(sizes, "") > 0 ||
+      std::ranges::count(m, "") > 0 || Exists(shape)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", shape, "' is no shape: write MxNxK, such as 16x6144x4096, or ",
+        "1:4096x6144x4096 for a range of M",
+        Exists(shape) ? "; `cubeplan tune` takes a file" : ""));
+  }
+  row.Set("m", m.back());
+  row.Set("n", sizes[1]);
+  row.Set("k", sizes[2]);
+  if (m.size() == 2) {
+    row.Set("m_min", m[0]);
+    row.Set("m_max", m[1]);
+  }
+  return absl::OkStatus();
+}
+
+// 0 for what cannot be read twice, such as a pipe.
+int64_t LinesBelowHeader(const std::string& path) {
+  std::error_code ignored;
+  if (path == "-" || !std::filesystem::is_regular_file(path, ignored)) return 0;
+  std::ifstream file(path, std::ios::binary);
+  return std::count(std::istreambuf_iterator<char>(file), {}, '\n') - 1;
+}
+
+formats::Row Without(formats::ColumnPart part, formats::Row row) {
+  for (const formats::Column& column : formats::KnownColumns()) {
+    if (column.part == part) row.Set(column.name, "");
+  }
+  return row;
+}
+
+}  // namespace
+
+absl::StatusOr<Questions> Questions::Open(const Options& options,
+                                          const std::string& input) {
+  Questions questions(options);
+  CUBEPLAN_RETURN_IF_ERROR(AsBadUsage(questions.ReadSettings()));
+  const bool is_shape =
+      TakesOnlyShapes(options.command) || LooksLikeShape(input);
+  CUBEPLAN_RETURN_IF_ERROR(AsBadUsage(is_shape ? questions.OpenShape(input)
+                                               : questions.OpenFile(input)));
+  return questions;
+}
+
+absl::Status Questions::ReadSettings() {
+  formats::Row cells = options_->cells;
+  if (!options_->chip_file.empty()) {
+    CUBEPLAN_ASSIGN_OR_RETURN(own_chip_,
+                              formats::ReadChipFile(options_->chip_file));
+    if (cells.Get("chip") == own_chip_->name) cells.Set("chip", "");
+  }
+  if (!options_->calibration_file.empty()) {
+    CUBEPLAN_ASSIGN_OR_RETURN(
+        calibration_, formats::ReadCalibrationFile(options_->calibration_file));
+  }
+  return formats::CheckCells(cells);
+}
+
+absl::Status Questions::OpenShape(const std::string& shape) {
+  formats::Row row = options_->cells;
+  if (!shape.empty()) {
+    CUBEPLAN_RETURN_IF_ERROR(SetShape(shape, row));
+  } else if (!row.Has("n")) {
+    return absl::InvalidArgumentError(
+        "a shape is needed: MxNxK, such as 16x6144x4096");
+  }
+  CUBEPLAN_RETURN_IF_ERROR(Of(row).query.status());
+  ahead_.push_back(std::move(row));
+  return absl::OkStatus();
+}
+
+absl::Status Questions::OpenFile(const std::string& path) {
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      file_, formats::OpenInput(path, {.defaults = options_->cells,
+                                       .own_chip = own_chip_,
+                                       .model = options_->model}));
+  for (const std::string& note : file_->notes()) Say(note);
+  if (!Progress::IsShown()) return absl::OkStatus();
+  if (kind() == formats::InputKind::kPlanTable) {
+    expected_rows_ = LinesBelowHeader(path);
+    return absl::OkStatus();
+  }
+  // The importers of the other kinds hold all their rows already.
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto rows, formats::ReadAll(*file_));
+  ahead_.assign(rows.begin(), rows.end());
+  expected_rows_ = std::ssize(rows);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Question>> Questions::Next() {
+  std::optional<formats::Row> row;
+  if (!ahead_.empty()) {
+    row = std::move(ahead_.front());
+    ahead_.pop_front();
+  } else if (file_ != nullptr) {
+    CUBEPLAN_ASSIGN_OR_RETURN(row, AsBadUsage(file_->Next()));
+  }
+  if (!row) return std::nullopt;
+  return Of(*std::move(row));
+}
+
+Question Questions::Of(formats::Row row) const {
+  absl::StatusOr<Query> query = formats::ToQuery(row, own_chip_);
+  if (query.ok()) {
+    query->calibration = calibration_;
+    query->effort = options_->effort;
+    query->improve = options_->improve;
+    query->top = options_->top;
+  }
+  return {std::move(row), std::move(query)};
+}
+
+formats::InputKind Questions::kind() const {
+  return is_shape() ? formats::InputKind::kPlanTable : file_->kind();
+}
+
+std::vector<std::string> Questions::columns() const {
+  return is_shape() ? std::vector<std::string>() : file_->columns();
+}
+
+formats::Row WithoutTiling(formats::Row row) {
+  return Without(formats::ColumnPart::kTiling, std::move(row));
+}
+
+formats::Row WithoutTimes(formats::Row row) {
+  return Without(formats::ColumnPart::kMeasured, std::move(row));
+}
+
+formats::Row WithoutResult(formats::Row row) {
+  return Without(formats::ColumnPart::kResult, std::move(row));
+}
+
+formats::Row AtM(formats::Row row, int64_t m) {
+  row.Set("m", m);
+  row.Set("m_min", "");
+  row.Set("m_max", "");
+  return row;
+}
+
+}  // namespace cubeplan::cli

@@ -1,0 +1,168 @@
+#include "client/cli/service.h"
+
+#include <deque>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/console.h"
+#include "client/cli/outcome.h"
+#include "client/formats/plan_table.h"
+#include "domain/status_macros.h"
+
+namespace cubeplan::cli {
+namespace {
+
+absl::StatusOr<std::vector<Plan>> AsList(absl::StatusOr<Plan> plan) {
+  if (!plan.ok()) return plan.status();
+  return std::vector<Plan>{*std::move(plan)};
+}
+
+// The table has no columns for these, so they go into the message.
+void NoteCaveats(Plan& plan) {
+  const auto note = [&](bool holds, absl::string_view word,
+                        absl::string_view rest) {
+    if (!holds || absl::StrContains(plan.message, word)) return;
+    absl::StrAppend(&plan.message, plan.message.empty() ? "" : "; ", word,
+                    rest);
+  };
+  note(plan.cut, "cut ", "short by the deadline, and so not stored");
+  note(plan.stale, "stale", ": stored by another version; plan it again");
+}
+
+}  // namespace
+
+absl::StatusOr<Service> Service::Connect(const Options& options) {
+  CatchStopSignals();
+  Service service;
+  ClientOptions client = options.client;
+  client.cache_entries = 0;
+  client.should_stop = StopRequested;
+  if (client.addresses.empty()) {
+    CUBEPLAN_ASSIGN_OR_RETURN(service.server_,
+                              Server::Start({.store_path = options.store_path,
+                                             .threads = options.threads,
+                                             .warn = Warn}));
+    client.channel = service.server_->InProcessChannel();
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(service.client_,
+                            AsBadUsage(Client::Create(std::move(client))));
+  return service;
+}
+
+absl::StatusOr<Service> Service::Connect(const Options& options,
+                                         const Questions& questions) {
+  if (questions.kind() == formats::InputKind::kTransferTimings) {
+    return absl::InvalidArgumentError(
+        options.input +
+        " holds timed transfers and no matmuls; `cubeplan calibrate` reads it");
+  }
+  CUBEPLAN_ASSIGN_OR_RETURN(Service service, Connect(options));
+  // Only the service knows the names of kernels and of timing constants.
+  if (!questions.is_shape() &&
+      (options.cells.Has("kernel") || !options.calibration_file.empty())) {
+    CUBEPLAN_ASSIGN_OR_RETURN(const Chip chip, FindChip("910B1"));
+    const Query probe = {.chip = chip,
+                         .calibration = questions.calibration(),
+                         .kernel = std::string(options.cells.Get("kernel")),
+                         .problem = {.m = 256, .n = 256, .k = 256}};
+    CUBEPLAN_RETURN_IF_ERROR(service.client().Evaluate(probe).status());
+  }
+  return service;
+}
+
+absl::Status Service::Ask(Operation operation, Questions& questions,
+                          const ReplySink& sink) {
+  if (questions.is_shape()) {
+    Question question = questions.shape();
+    CUBEPLAN_ASSIGN_OR_RETURN(auto plans, AskOne(operation, *question.query));
+    return sink(std::move(question), {.plans = std::move(plans)});
+  }
+  Progress progress;
+  int64_t done = 0;
+  return Ask(
+      operation, [&] { return questions.Next(); },
+      [&](Question question, Answer answer) {
+        const absl::Status taken = sink(std::move(question), std::move(answer));
+        progress.Update(++done, questions.expected_rows());
+        return taken;
+      });
+}
+
+absl::Status Service::Ask(Operation operation, const QuestionSource& source,
+                          const ReplySink& sink) {
+  std::deque<Question> in_flight;  // The user's own cells need not travel.
+  absl::Status unreadable;
+  CUBEPLAN_RETURN_IF_ERROR(client_->RunBatch(
+      operation,
+      [&]() -> std::optional<BatchRow> {
+        absl::StatusOr<std::optional<Question>> next = source();
+        // The rows above a broken line still get their answers.
+        if (!next.ok()) unreadable = next.status();
+        if (!next.ok() || !next->has_value()) return std::nullopt;
+        return BatchRow{in_flight.emplace_back(**std::move(next)).query};
+      },
+      [&](const BatchRow&, Answer answer) {
+        Question question = std::move(in_flight.front());
+        in_flight.pop_front();
+        return sink(std::move(question), std::move(answer));
+      }));
+  return unreadable;
+}
+
+absl::Status Service::Ask(Operation operation, std::vector<Question> questions,
+                          const ReplySink& sink) {
+  if (questions.empty()) return absl::OkStatus();
+  auto next = questions.begin();
+  return Ask(
+      operation,
+      [&]() -> std::optional<Question> {
+        if (next == questions.end()) return std::nullopt;
+        return std::move(*next++);
+      },
+      sink);
+}
+
+absl::StatusOr<std::vector<Plan>> Service::AskOne(Operation operation,
+                                                  const Query& query) {
+  switch (operation) {
+    case Operation::kLookup:
+      return client_->Lookup(query);
+    case Operation::kEvaluate:
+      return AsList(client_->Evaluate(query));
+    case Operation::kVerify:
+      return AsList(client_->Verify(query));
+    default:
+      return query.m_min > 0 ? client_->FindRangePlans(query)
+                             : AsList(client_->FindPlan(query));
+  }
+}
+
+std::vector<Result> ResultsOf(Operation operation, const Question& question,
+                              Answer answer) {
+  if (!question.query.ok()) {
+    answer.plans = {ErrorPlan(question.query.status().message())};
+  } else if (!answer.status.ok()) {
+    answer.plans = {
+        ErrorPlan(question.row.Error("", answer.status.message()).message())};
+  }
+  const bool evaluated =
+      operation == Operation::kEvaluate || operation == Operation::kVerify;
+  std::vector<Result> results;
+  for (Plan& plan : answer.plans) {
+    NoteCaveats(plan);
+    Query query = question.query.value_or(Query());
+    if (plan.m_min > 0) {
+      query.m_min = plan.m_min;
+      query.problem.m = plan.m_max;
+    }
+    formats::Row row = formats::ResultRow(
+        question.row, plan,
+        evaluated ? formats::Answer::kEvaluated : formats::Answer::kSearched,
+        question.query.ok() ? std::optional(query.chip) : std::nullopt);
+    results.push_back({std::move(row), std::move(query), std::move(plan)});
+  }
+  return results;
+}
+
+}  // namespace cubeplan::cli

@@ -1,0 +1,282 @@
+#include "client/cli/text.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "client/formats/report/wording.h"
+
+namespace cubeplan::cli {
+namespace {
+
+constexpr size_t kScreenColumns = 80;
+constexpr int kBarColumns = 14;
+
+std::string Bar(double part, double whole) {
+  const double share = whole > 0 ? std::clamp(part / whole, 0.0, 1.0) : 0;
+  std::string bar(std::lround(share * kBarColumns), '#');
+  bar.resize(kBarColumns, '.');
+  return bar;
+}
+
+std::string Labelled(absl::string_view label, absl::string_view text) {
+  return Wrapped(absl::StrFormat("%-12s", label), text);
+}
+
+std::string Heading(const Query& query, const Plan& plan) {
+  const std::string traits = TraitsText(query.problem);
+  std::string text =
+      absl::StrCat(ShapeText(query.problem, plan), " ",
+                   TypesText(query.problem), traits.empty() ? "" : ", ", traits,
+                   " on ", query.chip.name, ", kernel ", query.kernel);
+  if (plan.tiling) {
+    absl::StrAppend(&text, ", template ", plan.tiling->template_name);
+  }
+  return Wrapped("", text);
+}
+
+// One line for each group of fields that a kernel author sets together.
+std::string TilingLines(const Tiling& tiling) {
+  constexpr absl::string_view kGroupStarts[] = {"baseM", "stepM", "l2MTileCnt"};
+  std::vector<std::string> lines(1);
+  for (const auto& [name, value] : VendorFields(tiling)) {
+    if (std::ranges::count(kGroupStarts, name) > 0) lines.emplace_back();
+    absl::StrAppend(&lines.back(), name, "=", value, " ");
+  }
+  std::string text;
+  for (const std::string& line : lines) text += Wrapped("  ", line);
+  return text;
+}
+
+// Buffers on the left, pipes on the right.
+std::string Gauges(const Plan& plan) {
+  std::vector<std::string> buffers = {"Buffers, KiB"};
+  for (const BufferFill& fill : plan.buffers) {
+    buffers.push_back(
+        absl::StrFormat("  %-4s %s %5.4g of %d", fill.buffer,
+                        Bar(fill.used_bytes, fill.capacity_bytes),
+                        static_cast<double>(fill.used_bytes) / kKiB,
+                        fill.capacity_bytes / kKiB));
+  }
+  std::vector<std::string> pipes = {"Pipes, us busy (they overlap)"};
+  for (const Pipe pipe : kAllPipes) {
+    const double busy_us = plan.pipe_us[pipe];
+    if (pipe >= Pipe::kVector && busy_us == 0) continue;
+    pipes.push_back(absl::StrFormat("  %-7s %s %s", NameOf(pipe),
+                                    Bar(busy_us, plan.predicted_us),
+                                    Figure(busy_us)));
+  }
+  std::vector<std::vector<std::string>> rows;
+  for (size_t i = 0; i < std::max(buffers.size(), pipes.size()); ++i) {
+    rows.push_back({i < buffers.size() ? buffers[i] : "", "",
+                    i < pipes.size() ? pipes[i] : ""});
+  }
+  return Columns(rows, "lll");
+}
+
+std::string TimeLines(const Query& query, const Plan& plan) {
+  std::string text;
+  if (plan.measured_us > 0) {
+    text = Labelled("Measured", Figure(plan.measured_us) + " us");
+  }
+  const bool estimated = plan.time_kind == TimeKind::kEstimated;
+  std::string time = absl::StrCat(
+      Figure(plan.predicted_us), " us ", estimated ? "estimated" : "emulated",
+      ", ", Figure(FlopOf(query.problem) / plan.predicted_us / 1e6),
+      IsInteger(query.problem.a_dtype) ? " TOPS; " : " TFLOPS; ",
+      NameOf(plan.confidence));
+  if (plan.expected_error > 0) {
+    absl::StrAppendFormat(&time, ", expect +-%.0f%%",
+                          100 * plan.expected_error);
+  }
+  return text + Labelled("Time", time);
+}
+
+std::string BaselineText(const Query& query, const Plan& plan) {
+  if (!plan.baseline) return "none is legal";
+  const absl::string_view whose = query.improve ? "the given tiling"
+                                  : plan.baseline_approximate
+                                      ? "the vendor's tiling, approximately"
+                                      : "the vendor's tiling";
+  const std::string time =
+      absl::StrCat(Figure(plan.baseline->predicted_us), " us (", whose, ")");
+  if (plan.baseline->tiling == plan.tiling) return time + "; it is the plan";
+  return absl::StrFormat("%s; speed-up %.2fx", time,
+                         plan.baseline->predicted_us / plan.predicted_us);
+}
+
+std::string AlternativeText(const Alternative& alternative) {
+  return absl::StrCat(Figure(alternative.predicted_us), " us, ",
+                      TilingText(alternative.tiling),
+                      alternative.note.empty() ? "" : ": ", alternative.note);
+}
+
+std::string Remarks(const Plan& plan) {
+  std::string text;
+  if (plan.passed_over) {
+    text += Labelled("Passed over", AlternativeText(*plan.passed_over));
+  }
+  for (size_t i = 0; i < plan.runners_up.size(); ++i) {
+    text += Labelled(absl::StrCat("No. ", i + 2),
+                     AlternativeText(plan.runners_up[i]));
+  }
+  if (plan.workspace_bytes > 0) {
+    text += Labelled("Workspace", Counted(plan.workspace_bytes, "byte"));
+  }
+  if (plan.verified) text += Labelled("Verified", plan.verification);
+  if (!plan.message.empty()) text += Labelled("Note", plan.message);
+  return text;
+}
+
+std::string Ladder(const std::vector<Rung>& ladder) {
+  std::string text = absl::StrFormat("%-12s%10s%7s", "Ladder", "us", "gain");
+  constexpr Pipe kShown[] = {Pipe::kScalar, Pipe::kMte2, Pipe::kMte1,
+                             Pipe::kCube, Pipe::kFixpipe};
+  for (const Pipe pipe : kShown) {
+    absl::StrAppendFormat(&text, "%10s", NameOf(pipe));
+  }
+  text += "\n";
+  for (size_t i = 0; i < ladder.size(); ++i) {
+    const Rung& rung = ladder[i];
+    text += Wrapped(absl::StrFormat("%2d. ", i + 1), rung.change);
+    absl::StrAppendFormat(
+        &text, "%22s%7s", Figure(rung.predicted_us),
+        i == 0 ? ""
+               : Figure(ladder[i - 1].predicted_us / rung.predicted_us) + "x");
+    for (const Pipe pipe : kShown) {
+      absl::StrAppendFormat(&text, "%10s", Figure(rung.pipe_us[pipe]));
+    }
+    absl::StrAppend(&text, "\n", Wrapped("    ", rung.cause));
+  }
+  return text;
+}
+
+std::string Suggestions(const Explanation& explanation) {
+  std::string text = "Outside the tiling\n";
+  for (const Suggestion& suggestion : explanation.suggestions) {
+    text += Wrapped(
+        suggestion.helps ? "  helps     " : "  no gain   ",
+        absl::StrFormat("%s: %s us, %.2fx (%s)", suggestion.change,
+                        Figure(suggestion.predicted_us),
+                        explanation.plan.predicted_us / suggestion.predicted_us,
+                        NameOf(suggestion.confidence)));
+  }
+  return text;
+}
+
+constexpr absl::string_view kLineFormat =
+    "%-22s %-13s %9s %8s %9s %-7s %-29s %s";
+
+}  // namespace
+
+std::string PlanText(const Query& query, const Plan& plan) {
+  std::string text = Heading(query, plan) + "\n";
+  if (plan.status != PlanStatus::kOk) {
+    const bool illegal = plan.status == PlanStatus::kIllegal;
+    return text + Labelled(illegal ? "Illegal" : "Error", plan.message);
+  }
+  absl::StrAppend(&text, TilingLines(*plan.tiling), "\n", Gauges(plan), "\n",
+                  TimeLines(query, plan),
+                  Labelled("Bottleneck", plan.bottleneck),
+                  Labelled("Baseline", BaselineText(query, plan)));
+  text += Labelled(
+      "Bound", absl::StrFormat("%s us; the plan reaches %.0f%% of that speed",
+                               Figure(plan.bound_us),
+                               100 * plan.bound_us / plan.predicted_us));
+  return text + Remarks(plan);
+}
+
+std::string ExplanationText(const Query& query,
+                            const Explanation& explanation) {
+  const Plan& plan = explanation.plan;
+  std::string text = PlanText(query, plan);
+  if (plan.status != PlanStatus::kOk) return text;
+  absl::StrAppend(
+      &text, "\n", Ladder(explanation.ladder), "\n",
+      Labelled("Limit", explanation.limit),
+      Labelled("Confidence", absl::StrCat(NameOf(plan.confidence), ": ",
+                                          plan.confidence_reason)));
+  if (!explanation.suggestions.empty()) {
+    absl::StrAppend(&text, "\n", Suggestions(explanation));
+  }
+  return text;
+}
+
+std::string PlanLineHeader() {
+  return absl::StrFormat(kLineFormat, "M x N x K", "types", "time us",
+                         "speed-up", "bound us", "limit", "tiling", "id\n");
+}
+
+std::string PlanLine(absl::string_view label, const Query& query,
+                     const Plan& plan) {
+  const Problem& problem = query.problem;
+  const bool known = problem.n > 0;
+  const bool ok = plan.status == PlanStatus::kOk;
+  const bool compared = ok && plan.baseline;
+  std::string text = absl::StrFormat(
+      kLineFormat, known ? ShapeText(problem, plan) : "?",
+      known ? TypesText(problem) : "",
+      ok ? Figure(plan.predicted_us) : std::string(NameOf(plan.status)),
+      compared ? Figure(plan.baseline->predicted_us / plan.predicted_us) + "x"
+               : "",
+      ok ? Figure(plan.bound_us) : "", plan.bottleneck,
+      plan.tiling ? Printable(TilingText(*plan.tiling)) : "", Printable(label));
+  absl::StripTrailingAsciiWhitespace(&text);
+  text += "\n";
+  if (plan.measured_us > 0) {
+    text += Wrapped("  measured: ", Figure(plan.measured_us) + " us");
+  }
+  if (plan.verified) text += Wrapped("  verified: ", plan.verification);
+  if (!plan.message.empty()) text += Wrapped("  ", plan.message);
+  return text;
+}
+
+std::string Columns(const std::vector<std::vector<std::string>>& rows,
+                    absl::string_view align) {
+  std::vector<int> widths(align.size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max<int>(widths[i], row[i].size());
+    }
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const int width = align[i] == 'l' ? -widths[i] : widths[i];
+      absl::StrAppendFormat(&line, "%*s  ", width, Printable(row[i]));
+    }
+    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
+  }
+  return text;
+}
+
+std::string Wrapped(absl::string_view label, absl::string_view text) {
+  std::string done;
+  std::string line(label);
+  const std::string printable = Printable(text);
+  for (const absl::string_view word :
+       absl::StrSplit(printable, ' ', absl::SkipEmpty())) {
+    const bool first = line.size() == label.size();
+    if (first) {
+      absl::StrAppend(&line, word);
+    } else if (line.size() + 1 + word.size() <= kScreenColumns) {
+      absl::StrAppend(&line, " ", word);
+    } else {
+      absl::StrAppend(&done, line, "\n");
+      line = absl::StrCat(std::string(label.size(), ' '), word);
+    }
+  }
+  return absl::StrCat(done, line, "\n");
+}
+
+std::string Printable(absl::string_view text) {
+  std::string printable(text);
+  std::ranges::replace_if(printable, absl::ascii_iscntrl, ' ');
+  return printable;
+}
+
+}  // namespace cubeplan::cli

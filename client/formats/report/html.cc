@@ -1,0 +1,461 @@
+// Fills the report's templates. Every text goes through Mustache's escaping;
+// only our own style, script and rendered rows are inserted as they are.
+
+#include <algorithm>
+#include <cmath>
+#include <kainjow/mustache.hpp>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/formats/report/assets.h"
+#include "client/formats/report/report.h"
+#include "client/formats/report/wording.h"
+
+namespace cubeplan::formats {
+namespace {
+
+using Data = kainjow::mustache::data;
+using List = kainjow::mustache::list;
+using Object = kainjow::mustache::object;
+
+constexpr size_t kMaxBars = 9;
+constexpr size_t kMaxTextBytes = 600;
+constexpr size_t kMaxCeilings = 3;
+constexpr size_t kMaxBlocks = 192;
+
+// The drawing areas, in the units of the templates' view boxes.
+constexpr double kMapWidth = 300;
+constexpr double kMapHeight = 150;
+constexpr double kPlotWidth = 400;
+constexpr double kPlotHeight = 290;
+
+std::string Name(auto value) { return std::string(NameOf(value)); }
+std::string Whole(int64_t value) { return absl::StrCat(value); }
+std::string Place(double value) { return absl::StrFormat("%.4g", value); }
+std::string Times(double ratio) { return absl::StrFormat("%.2f×", ratio); }
+
+// False, and so a section that is left out, where there is no text.
+Data Text(std::string text) {
+  if (text.empty()) return false;
+  if (text.size() <= kMaxTextBytes) return text;
+  size_t end = kMaxTextBytes;
+  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;  // Keep UTF-8 whole.
+  return text.substr(0, end) + "…";
+}
+
+std::string Percent(double part, double whole) {
+  return absl::StrFormat("%.0f%%", whole > 0 ? 100 * part / whole : 0);
+}
+
+std::string Width(double part, double whole) {
+  return absl::StrFormat("%.1f%%",
+                         whole > 0 ? std::min(100 * part / whole, 100.0) : 0);
+}
+
+std::string Duration(double time_us) {
+  if (time_us < 1e3) return Figure(time_us) + " µs";
+  return time_us < 1e6 ? Figure(time_us / 1e3) + " ms"
+                       : Figure(time_us / 1e6) + " s";
+}
+
+std::string ShapeOf(const ReportRow& row) {
+  return row.query.problem.n > 0 ? ShapeText(row.query.problem, row.plan) : "";
+}
+
+std::string LabelOf(const ReportRow& row) {
+  return row.id.empty() ? absl::StrCat("row ", row.number) : row.id;
+}
+
+// ---- One row of the table, and its details.
+
+List Pipes(const Plan& plan) {
+  List pipes;
+  for (const Pipe pipe : kAllPipes) {
+    const double busy_us = plan.pipe_us[pipe];
+    if (pipe >= Pipe::kVector && busy_us == 0) continue;
+    pipes.emplace_back(Object{{"name", Name(pipe)},
+                              {"width", Width(busy_us, plan.predicted_us)},
+                              {"value", Figure(busy_us)}});
+  }
+  return pipes;
+}
+
+List Buffers(const Plan& plan) {
+  List buffers;
+  for (const BufferFill& fill : plan.buffers) {
+    buffers.emplace_back(
+        Object{{"name", fill.buffer},
+               {"width", Width(fill.used_bytes, fill.capacity_bytes)},
+               {"value", absl::StrCat(Place(1.0 * fill.used_bytes / kKiB),
+                                      " / ", fill.capacity_bytes / kKiB)}});
+  }
+  return buffers;
+}
+
+// One path for each core. Under split-K several cores share a block, and the
+// first stands for them.
+List CoreMap(const ReportRow& row) {
+  const Problem& problem = row.query.problem;
+  const double x_scale = kMapWidth / problem.n;
+  const double y_scale = kMapHeight / MatrixRows(problem);
+  std::map<int64_t, Object> cores;
+  std::map<int64_t, std::string> paths;
+  std::set<std::pair<int64_t, int64_t>> drawn;
+  for (const CoreBlock& block : row.explanation.core_map) {
+    if (drawn.size() == kMaxBlocks) break;
+    if (!drawn.emplace(block.first_row, block.first_col).second) continue;
+    const double x = block.first_col * x_scale;
+    const double y = block.first_row * y_scale;
+    const double width = block.cols * x_scale;
+    const double height = block.rows * y_scale;
+    absl::StrAppendFormat(&paths[block.core], "M%.1f %.1fh%.1fv%.1fh%.1fz", x,
+                          y, width, height, -width);
+    // The golden angle keeps neighbouring cores' hues far apart.
+    cores.try_emplace(block.core, Object{{"core", Whole(block.core)},
+                                         {"hue", Whole(block.core * 137 % 360)},
+                                         {"labelled", width > 11 && height > 9},
+                                         {"x", Place(x + width / 2)},
+                                         {"y", Place(y + height / 2)}});
+  }
+  List list;
+  for (auto& [core, object] : cores) {
+    object.emplace("path", paths[core]);
+    list.emplace_back(object);
+  }
+  return list;
+}
+
+// On a log scale: the first rung may be hundreds of times slower than the last.
+List Ladder(const ReportRow& row) {
+  const std::vector<Rung>& ladder = row.explanation.ladder;
+  const double floor_us = row.plan.bound_us / 2;
+  double most_us = 0;
+  for (const Rung& rung : ladder)
+    most_us = std::max(most_us, rung.predicted_us);
+  List rungs;
+  for (const Rung& rung : ladder) {
+    rungs.emplace_back(
+        Object{{"change", Text(rung.change)},
+               {"cause", Text(rung.cause)},
+               {"value", Figure(rung.predicted_us)},
+               {"width", Width(std::log(rung.predicted_us / floor_us),
+                               std::log(most_us / floor_us))}});
+  }
+  return rungs;
+}
+
+List Suggestions(const ReportRow& row) {
+  List list;
+  for (const Suggestion& suggestion : row.explanation.suggestions) {
+    if (!suggestion.helps) continue;
+    list.emplace_back(
+        Object{{"change", Text(suggestion.change)},
+               {"gain", Times(row.plan.predicted_us / suggestion.predicted_us)},
+               {"confidence", Name(suggestion.confidence)}});
+  }
+  return list;
+}
+
+Data PlanData(const ReportRow& row) {
+  const Plan& plan = row.plan;
+  const double gain = BaselineUs(plan) / plan.predicted_us;
+  List fields;
+  for (const auto& [name, value] : VendorFields(*plan.tiling)) {
+    fields.emplace_back(
+        Object{{"name", std::string(name)}, {"value", Whole(value)}});
+  }
+  const auto measured = [](double time_us) {
+    return time_us > 0 ? Figure(time_us) : "";
+  };
+  return Object{{"baseline", plan.baseline ? Figure(BaselineUs(plan)) : ""},
+                {"baseline_tiling",
+                 Text(plan.baseline ? TilingText(plan.baseline->tiling) : "")},
+                {"approximate", plan.baseline_approximate},
+                {"time", Figure(plan.predicted_us)},
+                {"bound", Figure(plan.bound_us)},
+                {"gain", plan.baseline ? Times(gain) : ""},
+                {"gains", gain >= 1.01},
+                {"weight", Figure(WeightUs(row))},
+                {"measured_default", measured(row.measured_default_us)},
+                {"measured", measured(row.measured_us)},
+                {"bottleneck", plan.bottleneck},
+                {"confidence", Name(plan.confidence)},
+                {"confidence_reason", Text(plan.confidence_reason)},
+                {"expected_error", Percent(plan.expected_error, 1)},
+                {"template", plan.tiling->template_name},
+                {"fields", fields},
+                {"pipes", Pipes(plan)},
+                {"buffers", Buffers(plan)},
+                {"explained", !row.explanation.ladder.empty()},
+                {"cores", CoreMap(row)},
+                {"ladder", Ladder(row)},
+                {"limit", Text(row.explanation.limit)},
+                {"suggestions", Suggestions(row)}};
+}
+
+Data RowData(const ReportRow& row, bool any_measured) {
+  const Problem& problem = row.query.problem;
+  const bool known = problem.n > 0;
+  const bool ok = row.plan.status == PlanStatus::kOk;
+  return Object{{"number", Whole(row.number)},
+                {"label", Text(LabelOf(row))},
+                {"shape", ShapeOf(row)},
+                {"flop", absl::StrCat(FlopOf(problem))},
+                {"types", known ? TypesText(problem) : ""},
+                {"traits", Text(TraitsText(problem))},
+                {"count", Whole(row.count)},
+                {"chip", Text(row.query.chip.name)},
+                {"kernel", Text(row.query.kernel)},
+                {"status", Name(row.plan.status)},
+                {"message", Text(row.plan.message)},
+                {"any_measured", any_measured},
+                {"plan", ok ? PlanData(row) : Data(false)}};
+}
+
+// ---- The summary of a workload.
+
+double MeasuredUs(const ReportRow& row) {
+  return row.measured_us > 0 ? row.measured_us : row.measured_default_us;
+}
+
+List Bars(const Workload& workload) {
+  const auto rows = absl::MakeConstSpan(workload.heaviest).subspan(0, kMaxBars);
+  double most_us = 0;
+  for (const ReportRow& row : rows) {
+    most_us = std::max({most_us, WeightUs(row), row.count * MeasuredUs(row),
+                        row.count * BaselineUs(row.plan)});
+  }
+  List bars;
+  for (const ReportRow& row : rows) {
+    const auto width = [&](double time_us) {
+      return Width(row.count * time_us, most_us);
+    };
+    bars.emplace_back(
+        Object{{"number", Whole(row.number)},
+               {"label", Text(LabelOf(row))},
+               {"shape", ShapeOf(row)},
+               {"count", Whole(row.count)},
+               {"baseline_width", width(BaselineUs(row.plan))},
+               {"plan_width", width(row.plan.predicted_us)},
+               {"bound_width", width(row.plan.bound_us)},
+               {"measured_width",
+                Text(MeasuredUs(row) > 0 ? width(MeasuredUs(row)) : "")},
+               {"time", Duration(WeightUs(row))},
+               {"share", Percent(WeightUs(row), workload.plan_us)}});
+  }
+  return bars;
+}
+
+// A chip's limits for one input type, in TFLOPS and TB/s.
+struct Ceiling {
+  std::string name;
+  double peak = 0;
+  double bandwidth = 0;
+};
+using Ceilings = std::map<std::string, Ceiling>;  // By CeilingKey.
+
+std::string CeilingKey(const ReportRow& row) {
+  return absl::StrCat(row.query.chip.name, " ",
+                      NameOf(row.query.problem.a_dtype));
+}
+
+// Operations for each byte of A, B and C, each moved once.
+double Intensity(const Problem& p) {
+  const double bits = 1.0 * p.batch * p.m *
+                          (p.k * BitsOf(p.a_dtype) + p.n * BitsOf(p.c_dtype)) +
+                      1.0 * MatrixCount(p) * p.n * p.k * BitsOf(p.b_dtype);
+  return FlopOf(p) / (bits / 8);
+}
+
+double Teraflops(const ReportRow& row, double time_us) {
+  return FlopOf(row.query.problem) / time_us / 1e6;
+}
+
+// A log axis over whole decades.
+class Axis {
+ public:
+  void Include(double value) {
+    first_ = std::min(first_, std::floor(std::log10(value)));
+    last_ = std::max({last_, std::ceil(std::log10(value)), first_ + 1});
+  }
+  double ShareOf(double value) const {
+    return (std::log10(value) - first_) / (last_ - first_);
+  }
+  double least() const { return std::pow(10, first_); }
+  List Ticks(double from, double to) const {
+    List ticks;
+    for (int power = first_; power <= last_; ++power) {
+      const double value = std::pow(10, power);
+      ticks.emplace_back(
+          Object{{"at", Place(std::lerp(from, to, ShareOf(value)))},
+                 {"name", absl::StrCat(value)}});
+    }
+    return ticks;
+  }
+
+ private:
+  double first_ = 30;
+  double last_ = -30;
+};
+
+Data Roofline(const Workload& workload, const Ceilings& known) {
+  Axis x;
+  Axis y;
+  std::map<double, Ceiling> ceilings;  // Types of one peak share a line.
+  for (const ReportRow& row : workload.heaviest) {
+    x.Include(Intensity(row.query.problem));
+    y.Include(Teraflops(row, row.plan.predicted_us));
+    if (MeasuredUs(row) > 0) y.Include(Teraflops(row, MeasuredUs(row)));
+    const auto found = known.find(CeilingKey(row));
+    if (found == known.end() || ceilings.size() == kMaxCeilings) continue;
+    const Ceiling& ceiling = found->second;
+    ceilings.try_emplace(ceiling.peak, ceiling);
+    x.Include(2 * ceiling.peak / ceiling.bandwidth);
+    x.Include(ceiling.peak / ceiling.bandwidth / 2);
+    y.Include(1.3 * ceiling.peak);
+  }
+  const auto across = [&](double v) {
+    return Place(kPlotWidth * x.ShareOf(v));
+  };
+  const auto up = [&](double v) {
+    return Place(kPlotHeight * (1 - y.ShareOf(v)));
+  };
+  List roofs;
+  for (const auto& [peak, ceiling] : ceilings) {
+    const double start = std::max(x.least(), y.least() / ceiling.bandwidth);
+    roofs.emplace_back(Object{
+        {"path",
+         absl::StrCat("M", across(start), " ", up(start * ceiling.bandwidth),
+                      "L", across(peak / ceiling.bandwidth), " ", up(peak), "H",
+                      kPlotWidth)},
+        {"y", up(peak)},
+        {"name", Text(absl::StrCat(ceiling.name, ": ", Figure(peak), ", ",
+                                   Figure(ceiling.bandwidth), " TB/s"))}});
+  }
+  List points;
+  for (const ReportRow& row : workload.heaviest) {
+    const double rate = Teraflops(row, row.plan.predicted_us);
+    const double share =
+        workload.plan_us > 0 ? WeightUs(row) / workload.plan_us : 0;
+    points.emplace_back(
+        Object{{"number", Whole(row.number)},
+               {"label", Text(absl::StrCat(LabelOf(row), ", ", ShapeOf(row)))},
+               {"rate", Figure(rate)},
+               {"x", across(Intensity(row.query.problem))},
+               {"y", up(rate)},
+               {"radius", Place(2.5 + 10 * std::sqrt(share))},
+               {"measured_y",
+                Text(MeasuredUs(row) > 0 ? up(Teraflops(row, MeasuredUs(row)))
+                                         : "")}});
+  }
+  return Object{{"x_ticks", x.Ticks(0, kPlotWidth)},
+                {"y_ticks", y.Ticks(kPlotHeight, 0)},
+                {"roofs", roofs},
+                {"points", points}};
+}
+
+List MeasuredTiles(const Workload& workload) {
+  List tiles;
+  for (const auto& [name, total] :
+       {std::pair("vendor's tiling", workload.measured_default),
+        std::pair("plan", workload.measured)}) {
+    if (total.rows == 0) continue;
+    tiles.emplace_back(Object{
+        {"name", name},
+        {"time", Duration(total.us)},
+        {"coverage",
+         absl::StrCat(total.rows, " of ", Counted(workload.rows, "problem"))}});
+  }
+  return tiles;
+}
+
+std::string Bottlenecks(const Workload& workload) {
+  std::multimap<double, std::string, std::greater<>> parts;
+  for (const auto& [name, time_us] : workload.us_by_bottleneck) {
+    if (time_us < workload.plan_us / 200) continue;
+    parts.emplace(time_us, name + " " + Percent(time_us, workload.plan_us));
+  }
+  return absl::StrJoin(parts, ", ", [](std::string* out, const auto& part) {
+    out->append(part.second);
+  });
+}
+
+Data WorkloadData(const Workload& workload, const Ceilings& ceilings) {
+  const int64_t rest = workload.rows - kMaxBars;
+  double rest_us = workload.plan_us;
+  for (size_t i = 0; rest > 0 && i < kMaxBars; ++i) {
+    rest_us -= WeightUs(workload.heaviest[i]);
+  }
+  const double gain =
+      workload.plan_us > 0 ? workload.baseline_us / workload.plan_us : 1;
+  return Object{
+      {"problems", Counted(workload.rows, "problem")},
+      {"launches", Whole(workload.launches)},
+      {"gaining", Whole(workload.rows_gaining)},
+      {"calibrated", Whole(workload.rows_calibrated)},
+      {"baseline", Duration(workload.baseline_us)},
+      {"plan", Duration(workload.plan_us)},
+      {"bound", Duration(workload.bound_us)},
+      {"gain", Times(gain)},
+      {"of_bound", Percent(workload.bound_us, workload.plan_us)},
+      {"bottlenecks", Bottlenecks(workload)},
+      {"measured_tiles", MeasuredTiles(workload)},
+      {"bars", Bars(workload)},
+      {"rest", Text(rest > 0 ? absl::StrCat(Counted(rest, "other"), ": ",
+                                            Duration(rest_us), ", ",
+                                            Percent(rest_us, workload.plan_us))
+                             : "")},
+      {"roofline", Roofline(workload, ceilings)}};
+}
+
+}  // namespace
+
+std::string Report::Html(absl::string_view source) {
+  const std::vector<ReportRow>& listed = ListedRows();
+  const bool any_measured = std::ranges::any_of(
+      listed, [](const ReportRow& row) { return MeasuredUs(row) > 0; });
+
+  kainjow::mustache::mustache row_template(kReportRow);
+  std::string rows;
+  Ceilings ceilings;
+  for (const ReportRow& row : listed) {
+    rows += row_template.render(RowData(row, any_measured));
+    const Explanation& why = row.explanation;
+    if (why.peak_flop_per_us > 0 && why.memory_bytes_per_us > 0) {
+      Ceiling& ceiling = ceilings[CeilingKey(row)];
+      ceiling = {CeilingKey(row),
+                 std::max(ceiling.peak, why.peak_flop_per_us / 1e6),
+                 std::max(ceiling.bandwidth, why.memory_bytes_per_us / 1e6)};
+    }
+  }
+  List workloads;
+  for (const auto& [key, workload] : workloads_) {
+    Data data = WorkloadData(workload, ceilings);
+    data.set("name", key.second.empty() ? "Single shapes" : key.second);
+    data.set("shown", workloads.size() + 1 == workloads_.size());
+    workloads.push_back(std::move(data));
+  }
+  const bool named =
+      workloads_.size() > 1 ||
+      (!workloads_.empty() && workloads_.begin()->first.first > 0);
+  return kainjow::mustache::mustache(kReportPage)
+      .render(
+          Object{{"source", Text(std::string(source))},
+                 {"chips", Text(absl::StrJoin(chips_, ", "))},
+                 {"row_count", Counted(rows_, "row")},
+                 {"failed",
+                  Text(failed_rows_ > 0 ? Counted(failed_rows_, "row") : "")},
+                 {"listed",
+                  Text(rows_ > std::ssize(listed) ? Whole(listed.size()) : "")},
+                 {"any_measured", any_measured},
+                 {"named_workloads", named},
+                 {"workloads_dropped", workloads_dropped_},
+                 {"workloads", workloads},
+                 {"rows", rows},
+                 {"style", kReportStyle},
+                 {"script", kReportScript}});
+}
+
+}  // namespace cubeplan::formats

@@ -1,0 +1,90 @@
+#include "client/formats/report/wording.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+namespace cubeplan {
+namespace {
+
+// Cells that most plans leave idle are not worth a reader's time.
+bool IsIdle(const TilingField& field, const Tiling& tiling) {
+  const auto member = field.value;
+  if (member == &Tiling::batch_cores) return tiling.*member <= 1;
+  if (member == &Tiling::iterate_order) return false;
+  if (member == &Tiling::swizzle_direction) return tiling.swizzle_offset == 0;
+  return tiling.*member == 0;
+}
+
+}  // namespace
+
+std::string Figure(double value) {
+  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return absl::StrFormat("%.*f", decimals, value);
+}
+
+std::string Counted(int64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string ShapeText(const Problem& problem, const Plan& plan) {
+  const std::string m = plan.m_min > 0
+                            ? absl::StrCat(plan.m_min, ":", plan.m_max)
+                            : absl::StrCat(problem.m);
+  return absl::StrCat(m, "x", problem.n, "x", problem.k);
+}
+
+std::string TypesText(const Problem& problem) {
+  std::string text(NameOf(problem.a_dtype));
+  if (problem.b_dtype != problem.a_dtype) {
+    absl::StrAppend(&text, "*", NameOf(problem.b_dtype));
+  }
+  if (problem.c_dtype != problem.a_dtype) {
+    absl::StrAppend(&text, ">", NameOf(problem.c_dtype));
+  }
+  return absl::StrCat(text, " ", problem.trans_a ? "T" : "N",
+                      problem.trans_b ? "T" : "N");
+}
+
+std::string TraitsText(const Problem& p) {
+  std::vector<std::string> traits;
+  const auto add = [&](bool holds, const auto&... pieces) {
+    if (holds) traits.push_back(absl::StrCat(pieces...));
+  };
+  add(p.batch > 1, "batch ", p.batch);
+  add(p.groups > 1, MatrixCount(p), " of ", p.groups, " groups");
+  add(p.a_format == Format::kNz, "A in NZ");
+  add(p.b_format == Format::kNz, "B in NZ");
+  add(p.lda > 0, "lda ", p.lda);
+  add(p.ldb > 0, "ldb ", p.ldb);
+  add(p.ldc > 0, "ldc ", p.ldc);
+  add(p.bias, "bias");
+  add(p.quant != Quant::kNone, NameOf(p.quant), " quant");
+  add(p.epilogue != Epilogue::kNone, NameOf(p.epilogue));
+  add(p.cache == CacheState::kWarm, "warm L2");
+  return absl::StrJoin(traits, ", ");
+}
+
+std::vector<std::pair<absl::string_view, int64_t>> VendorFields(
+    const Tiling& tiling) {
+  std::vector<std::pair<absl::string_view, int64_t>> fields;
+  for (const TilingField& field : kTilingFields) {
+    if (IsIdle(field, tiling)) continue;
+    fields.emplace_back(
+        field.vendor_name.empty() ? field.column : field.vendor_name,
+        tiling.*field.value);
+  }
+  return fields;
+}
+
+std::string TilingText(const Tiling& tiling) {
+  return absl::StrCat(tiling.template_name, " ", tiling.base_m, "x",
+                      tiling.base_n, "x", tiling.base_k, ", ",
+                      Counted(tiling.cores, "core"));
+}
+
+double FlopOf(const Problem& problem) {
+  return 2.0 * problem.batch * problem.m * problem.n * problem.k;
+}
+
+}  // namespace cubeplan

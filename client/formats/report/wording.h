@@ -1,0 +1,44 @@
+#ifndef CUBEPLAN_CLIENT_FORMATS_REPORT_WORDING_H_
+#define CUBEPLAN_CLIENT_FORMATS_REPORT_WORDING_H_
+
+// The phrases that the report and the terminal share.
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "domain/plan.h"
+#include "domain/problem.h"
+#include "domain/tiling.h"
+
+namespace cubeplan {
+
+// A time or a rate to about three digits, never in exponent form.
+std::string Figure(double value);
+
+// "1 row", "2 rows".
+std::string Counted(int64_t count, absl::string_view noun);
+
+// M x N x K as the command line takes it: "16x6144x4096", "1:64x6144x4096".
+std::string ShapeText(const Problem& problem, const Plan& plan);
+
+// Types and transposes: "bf16 NT", "int8>int32 NN".
+std::string TypesText(const Problem& problem);
+
+// Whatever else is not the default: "batch 8, B in NZ, bias". May be empty.
+std::string TraitsText(const Problem& problem);
+
+// The cells that matter, under the vendor's names where it has any.
+std::vector<std::pair<absl::string_view, int64_t>> VendorFields(
+    const Tiling& tiling);
+
+// "mdl 128x256x64, 24 cores".
+std::string TilingText(const Tiling& tiling);
+
+double FlopOf(const Problem& problem);
+
+}  // namespace cubeplan
+
+#endif  // CUBEPLAN_CLIENT_FORMATS_REPORT_WORDING_H_
