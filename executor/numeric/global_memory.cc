@@ -178,6 +178,14 @@ absl::Status GlobalMemory::Write(const Transfer& transfer, bool atomic_add,
                                  Journal& journal) const {
   const Tensor& tensor = schedule_.tensors[transfer.tensor];
   if (IsInput(tensor)) return Fault("it writes the input ", tensor.name);
+  if (!sample_.everything()) {
+    std::vector<uint8_t> sampled;
+    ForEachRun(transfer, sample_, [&](int64_t, int64_t bytes, int64_t offset) {
+      sampled.insert(sampled.end(), &data[offset], &data[offset] + bytes);
+      return true;
+    });
+    data = std::move(sampled);
+  }
   journal.entries.push_back(
       {atomic_add ? Journal::Kind::kAdd : Journal::Kind::kStore, transfer,
        std::make_shared<std::vector<uint8_t>>(std::move(data))});
@@ -237,8 +245,9 @@ absl::Status GlobalMemory::Apply(const Journal::Entry& entry, CoreId core) {
   const DataType type = schedule_.tensors[entry.transfer.tensor].type;
   Storage& storage = storage_[StorageOf(entry.transfer.tensor)];
   absl::Status status;
-  const auto apply_run = [&](int64_t address, int64_t bytes, int64_t offset) {
-    const int64_t origin = address - offset;
+  int64_t done = 0;
+  const auto apply_run = [&](int64_t address, int64_t bytes, int64_t) {
+    const int64_t origin = address - std::exchange(done, done + bytes);
     return storage.Update(
         address, address + bytes,
         [&](int64_t begin, int64_t end, Stretch& stretch) {

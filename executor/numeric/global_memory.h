@@ -43,6 +43,7 @@ struct Journal {
   struct Entry {
     Kind kind = Kind::kRead;
     Transfer transfer;
+    // The sampled runs of a write, one after another.
     std::shared_ptr<std::vector<uint8_t>> data;
   };
 

@@ -38,16 +38,6 @@ double Draw(uint64_t noise, int fraction_bits) {
   return (noise % 2 == 0 ? 1.0 : -1.0) * (one + (noise >> 1 & (one - 1))) / one;
 }
 
-template <typename Code>
-void LookUp(const std::array<uint32_t, 256>& codes, const uint8_t* levels,
-            int64_t count, uint8_t* out) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i) {
-    const auto code = static_cast<Code>(codes[levels[i]]);
-    std::memcpy(out + i * sizeof(Code), &code, sizeof(Code));
-  }
-}
-
 }  // namespace
 
 Operand::Operand(const Problem& problem, TensorRole role, const RangeSet& k_set,
@@ -87,8 +77,15 @@ Operand::Operand(const Problem& problem, TensorRole role, const RangeSet& k_set,
     const int64_t draw = k_along_rows_ ? TwinsAt(i) % kTapeStarts : i;
     const Level level = 2 + (Scramble(seed_ + draw) & (levels - 1));
     const Level twin = is_a ? level : level ^ 1;
-    tapes_[0].push_back(k_along_rows_ && i % 2 == 1 ? twin : level);
-    tapes_[1].push_back(twin);
+    tapes_[0].levels.push_back(k_along_rows_ && i % 2 == 1 ? twin : level);
+    if (!k_along_rows_) tapes_[1].levels.push_back(twin);
+  }
+  if (IsMx(type_) || layout_.bits < 8) return;
+  for (Tape& tape : tapes_) {
+    tape.bytes.resize(layout_.Bytes(std::ssize(tape.levels)));
+    for (int64_t i = 0; i < std::ssize(tape.levels); ++i) {
+      SetCode(tape.bytes.data(), layout_.bits, i, codes_[0][tape.levels[i]]);
+    }
   }
 }
 
@@ -108,7 +105,7 @@ void Operand::ForEachPiece(int64_t plane, int64_t row, Range cols,
     const int64_t start = 2 * ((line * 3119 + plane * 1277) % kTapeStarts);
     for (int64_t at = (start + position) % kTapeLength; !part.empty(); at = 0) {
       const int64_t count = std::min(part.size(), kTapeLength - at);
-      emit(part.begin - cols.begin, &tapes_[tape][at], count);
+      emit(part.begin - cols.begin, tapes_[tape], at, count);
       part.begin += count;
     }
   };
@@ -132,12 +129,13 @@ void Operand::Values(int64_t plane, Range outer, Range k, float* out) const {
   const int64_t row_step = k_along_rows_ ? k.size() : 1;
   const int64_t col_step = k_along_rows_ ? 1 : k.size();
   for (int64_t row = rows.begin; row < rows.end; ++row, out += row_step) {
-    ForEachPiece(plane, row, k_along_rows_ ? k : outer,
-                 [&](int64_t offset, const Level* levels, int64_t count) {
-                   for (int64_t i = 0; i < count; ++i) {
-                     out[(offset + i) * col_step] = values_[levels[i]];
-                   }
-                 });
+    ForEachPiece(
+        plane, row, k_along_rows_ ? k : outer,
+        [&](int64_t offset, const Tape& tape, int64_t at, int64_t count) {
+          for (int64_t i = 0; i < count; ++i) {
+            out[(offset + i) * col_step] = values_[tape.levels[at + i]];
+          }
+        });
   }
 }
 
@@ -155,19 +153,19 @@ void Operand::Codes(int64_t plane, int64_t row, int64_t col, int64_t count,
                     uint8_t* out) const {
   const int64_t bits = layout_.bits;
   std::memset(out, 0, layout_.Bytes(count));
-  const auto emit = [&](int64_t offset, const Level* levels, int64_t length) {
-    uint8_t* to = out + offset * bits / 8;
-    if (bits == 32) return LookUp<uint32_t>(codes_[0], levels, length, to);
-    if (bits == 16) return LookUp<uint16_t>(codes_[0], levels, length, to);
-    if (bits == 8 && !IsMx(type_)) {
-      return LookUp<uint8_t>(codes_[0], levels, length, to);
+  const auto emit = [&](int64_t offset, const Tape& tape, int64_t at,
+                        int64_t length) {
+    if (!tape.bytes.empty()) {
+      std::memcpy(out + offset * bits / 8, &tape.bytes[at * bits / 8],
+                  length * bits / 8);
+      return;
     }
     for (int64_t i = 0; i < length; ++i) {
-      const int64_t at = col + offset + i;
+      const int64_t here = col + offset + i;
       const int shift = k_along_rows_
-                            ? ScaleShift(plane, row, at / kMxBlockElements)
-                            : ScaleShift(plane, at, row / kMxBlockElements);
-      SetCode(out, bits, offset + i, codes_[shift][levels[i]]);
+                            ? ScaleShift(plane, row, here / kMxBlockElements)
+                            : ScaleShift(plane, here, row / kMxBlockElements);
+      SetCode(out, bits, offset + i, codes_[shift][tape.levels[at + i]]);
     }
   };
   ForEachPiece(plane, row, {col, col + count}, emit);

@@ -48,12 +48,17 @@ class Operand {
  private:
   // Names a value: 0 and 1 are zero, and the low bit is the sign.
   using Level = uint8_t;
+  struct Tape {
+    std::vector<Level> levels;
+    std::vector<uint8_t> bytes;  // Empty where codes must be made one by one.
+  };
   struct Window {
     Range k;
     int64_t rank = 0;  // How many positions the earlier ones have.
   };
 
-  // Calls `emit(offset, levels, count)` on the pieces of one stored row.
+  // Calls `emit(offset, tape, position, count)` on the pieces of one stored
+  // row.
   template <typename Emit>
   void ForEachPiece(int64_t plane, int64_t row, Range cols, Emit emit) const;
   int ScaleShift(int64_t plane, int64_t outer, int64_t block) const;
@@ -66,7 +71,7 @@ class Operand {
   std::vector<Window> windows_;
   // Each stored row is a stretch of a cyclic tape; of the second, if the row is
   // the later twin.
-  std::array<std::vector<Level>, 2> tapes_;
+  std::array<Tape, 2> tapes_;
   std::array<float, 256> values_ = {};
   // For each MX scale: 1, 1/2 and 1/4. Other types have the first only.
   std::array<std::array<uint32_t, 256>, 3> codes_ = {};

@@ -11,11 +11,12 @@ namespace {
 // The costs only decide how large a sample is. A written element is dear for
 // the memory that it holds rather than for its time.
 constexpr double kInstructionNs = 100;
-constexpr double kLoadedRowNs = 30;
+constexpr double kRowNs = 30;
 constexpr double kLoadedElementNs = 1;
 constexpr double kWrittenElementNs = 40;
 constexpr double kVectorElementNs = 8;
-constexpr double kMacNs = 0.15;  // Mostly the reference's.
+constexpr double kPaddedMacNs = 0.02;
+constexpr double kReferenceMacNs = 0.13;
 
 Box BoxOf(const Tensor& tensor, int64_t rows, int64_t cols) {
   if (tensor.role == TensorRole::kScaleA ||
@@ -34,12 +35,13 @@ template <typename Write>
 Outline WriteOutline(const Schedule& schedule, const Write& write) {
   const Tensor& tensor = schedule.tensors[write.tensor];
   const double elements = static_cast<double>(write.rows) * write.cols;
+  const int64_t padded_cols = RoundUp(write.cols, kFractalRows);
   Box box = BoxOf(tensor, write.rows, write.cols);
   box[&Point::batch] = {0, 1};  // Even where a workspace numbers it otherwise.
   const bool narrow = !IsInteger(tensor.type) && BitsOf(tensor.type) < 32;
   return {.box = box,
           .serves_all_k = !write.atomic_add && box[&Point::k].empty(),
-          .cost_ns = elements * kWrittenElementNs,
+          .cost_ns = write.rows * (kRowNs + padded_cols * kWrittenElementNs),
           .narrow_adds = write.atomic_add && narrow ? elements : 0};
 }
 
@@ -61,8 +63,7 @@ Outline OutlineOf(const Schedule& schedule, const Instruction& instruction) {
             return Outline{
                 .box =
                     BoxOf(schedule.tensors[load.tensor], load.rows, load.cols),
-                .cost_ns =
-                    load.rows * (kLoadedRowNs + load.cols * kLoadedElementNs)};
+                .cost_ns = load.rows * (kRowNs + load.cols * kLoadedElementNs)};
           },
           [&](const Store& store) { return WriteOutline(schedule, store); },
           [&](const Fixpipe& fix) { return WriteOutline(schedule, fix); },
@@ -72,7 +73,10 @@ Outline OutlineOf(const Schedule& schedule, const Instruction& instruction) {
             return Outline{
                 .box = {{{{0, 1}, {0, mmad.m}, {0, mmad.n}, {0, mmad.k}}}},
                 .serves_all_k = mmad.start == MmadStart::kBias,
-                .cost_ns = kMacNs * mmad.m * mmad.n * mmad.k};
+                .cost_ns =
+                    mmad.k * (kReferenceMacNs * mmad.m * mmad.n +
+                              kPaddedMacNs * RoundUp(mmad.m, kFractalRows) *
+                                  RoundUp(mmad.n, kFractalRows))};
           },
           [](const VectorOp& op) {
             return Outline{.cost_ns = kVectorElementNs * op.rows * op.cols};

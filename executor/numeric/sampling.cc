@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 #include <variant>
 
 #include "absl/container/flat_hash_set.h"
@@ -19,6 +20,9 @@ constexpr int64_t kListableTasks = int64_t{1} << 28;
 // Sampled stretches of K hold whole fractals of every type.
 constexpr int64_t kSampleUnitK = 64;
 constexpr int kScatteredPlaces = 2;
+// What a sample gains beyond its classes, as far as the budget goes.
+constexpr int kExtraPlacesInK = 16;
+constexpr int64_t kExtraWidthInK = 1024;
 
 int64_t CountTasks(const TaskMap& tasks, int64_t rounds) {
   int64_t count = 0;
@@ -66,6 +70,15 @@ void LocateTasks(const TaskMap& tasks, absl::Span<const Outline> outlines,
   }
 }
 
+int64_t PlaceWidth(Axis axis) {
+  return axis == &Point::batch ? 1 : kFractalRows;
+}
+
+Range FarEnd(Axis axis, const Box& box, const Point& at) {
+  const Range range = box[axis].Plus(at.*axis);
+  return range.Within({range.end - PlaceWidth(axis), kFar});
+}
+
 // Grows a sample until it meets every class of work in a schedule.
 class Sampler {
  public:
@@ -81,16 +94,26 @@ class Sampler {
   // These places come from the problem alone: a schedule that forgets a part
   // of it would not point there.
   void AddEdgesAndScatter() {
-    uint64_t seed = 0;
     for (const Axis axis : kProblemAxes) {
       const int64_t extent = extents_.*axis;
-      const int64_t width = axis == &Point::batch ? 1 : kFractalRows;
+      const int64_t width = PlaceWidth(axis);
       Add(axis, {0, width});
       Add(axis, {extent - width, kFar});
-      for (int i = 0; i < kScatteredPlaces; ++i) {
-        const int64_t place = RoundDown(Scramble(++seed) % extent, width);
-        Add(axis, {place, place + width});
-      }
+      for (int i = 0; i < kScatteredPlaces; ++i) AddScattered(axis, width);
+    }
+  }
+
+  void AddScattered(Axis axis, int64_t width) {
+    const int64_t place = RoundDown(Scramble(++seed_) % extents_.*axis, width);
+    Add(axis, {place, place + width});
+  }
+
+  // The far corner of the core's last task.
+  void AddCore(const TaskMap& tasks, int64_t rounds, int64_t core) {
+    if (tasks.TaskCount(core) == 0) return;
+    const Task task = tasks.TaskAt(rounds - 1, core, tasks.TaskCount(core) - 1);
+    for (const Axis axis : kProblemAxes) {
+      Add(axis, FarEnd(axis, outlines_[task.routine].box, task.origin));
     }
   }
 
@@ -140,24 +163,31 @@ class Sampler {
     }
   }
 
-  // The share of the launch's work that the sample takes with all of K. A
-  // range costs the whole of each tile that it touches.
-  double ShareOfC() const {
+  // Keeps what `grow` adds if the sample then takes at most `most_share` of the
+  // launch's work.
+  void TryToGrow(double most_share, absl::FunctionRef<void()> grow) {
+    Sample before = sample_;
+    grow();
+    if (Share() > most_share) sample_ = std::move(before);
+  }
+
+  Sample& sample() { return sample_; }
+
+ private:
+  // A range costs the whole of each tile that it touches.
+  double Share() const {
     double share = 1;
-    for (const Axis axis : {&Point::batch, &Point::m, &Point::n}) {
+    for (const Axis axis : kProblemAxes) {
       if (axis == &Point::batch && problem_.groups > 1) continue;
       double computed = 0;
       for (const Range& range : sample_[axis].Within({0, extents_.*axis})) {
-        computed += range.size() + tile_[axis];
+        computed += range.size() + std::max<int64_t>(tile_[axis] - 1, 0);
       }
       share *= std::min(1.0, computed / (extents_.*axis));
     }
     return share;
   }
 
-  Sample& sample() { return sample_; }
-
- private:
   void Add(Axis axis, Range range) {
     if (axis == &Point::k && !range.empty()) {
       range = {RoundDown(std::max<int64_t>(range.begin, 0), kSampleUnitK),
@@ -172,14 +202,9 @@ class Sampler {
                          std::holds_alternative<Fixpipe>(instruction);
     if (!is_tile && !std::holds_alternative<Store>(instruction)) return;
     for (const Axis axis : kProblemAxes) {
-      Range range = box[axis].Plus(at.*axis);
-      if (is_tile) {
-        tile_[axis] = std::max(tile_[axis], range.size());
-      } else {
-        // A vector core's piece may span many tiles: take its far corner.
-        range.begin = std::max(range.begin, range.end - kFractalRows);
-      }
-      Add(axis, range);
+      if (is_tile) tile_[axis] = std::max(tile_[axis], box[axis].size());
+      // A vector core's piece may span many tiles: take its far corner.
+      Add(axis, is_tile ? box[axis].Plus(at.*axis) : FarEnd(axis, box, at));
     }
   }
 
@@ -214,6 +239,7 @@ class Sampler {
   const Schedule& schedule_;
   const absl::Span<const Outline> outlines_;
   Sample sample_;
+  uint64_t seed_ = 0;
   PerAxis<int64_t> tile_;      // The largest.
   std::vector<bool> visited_;  // The nodes of the current routine.
 };
@@ -246,10 +272,23 @@ Sample ChooseSample(const Problem& problem, const Schedule& schedule,
       if (tasks != nullptr) sampler.AddRoutinesOf(*tasks, phase.rounds);
     }
   }
-  sampler.AddGroupsOfRows();
-  if (cost_ns * sampler.ShareOfC() <= budget_ns) {
+  const double most_share = budget_ns / cost_ns;
+  sampler.TryToGrow(most_share, [&] {
     sampler.sample()[&Point::k] = RangeSet::Everything();
+  });
+  for (const Phase& phase : schedule.phases) {
+    if (phase.cube_tasks == nullptr) continue;
+    for (int64_t core = 0; core < phase.cube_tasks->cores(); ++core) {
+      sampler.TryToGrow(most_share / 2, [&] {
+        sampler.AddCore(*phase.cube_tasks, phase.rounds, core);
+      });
+    }
   }
+  for (int i = 0; i < kExtraPlacesInK; ++i) {
+    sampler.TryToGrow(most_share,
+                      [&] { sampler.AddScattered(&Point::k, kExtraWidthInK); });
+  }
+  sampler.AddGroupsOfRows();
   return std::move(sampler.sample());
 }
 

@@ -20,7 +20,8 @@ Outline TotalOf(const Schedule& schedule, absl::Span<const Outline> outlines);
 
 // Everything if that costs at most `budget_ns`. Otherwise the edges of the
 // problem, a few scattered places, and a place for every Mmad and every write
-// of every routine; with all of K if the budget allows.
+// of every routine. What is left of the budget goes to all of K, then to a
+// place for each cube core, then to more places in K.
 Sample ChooseSample(const Problem& problem, const Schedule& schedule,
                     absl::Span<const Outline> outlines, double budget_ns);
 
