@@ -6,6 +6,7 @@
 #include "executor/numeric/fault.h"
 #include "executor/numeric/verifier.h"
 #include "executor/schedule/schedule.h"
+#include "kernels/matmul_library/geometry.h"
 #include "kernels/registry.h"
 #include "planner/planner.h"
 
@@ -17,8 +18,10 @@ absl::StatusOr<Plan> Verify(const Query& query, int threads,
   if (plan.status != PlanStatus::kOk) return plan;
   CUBEPLAN_ASSIGN_OR_RETURN(const BoundQuery bound, Bind(query));
   const Workload& workload = bound.workload;
+  Problem problem = workload.problem;
+  problem.quant = matmul_library::QuantOf(problem);
   absl::StatusOr<std::string> checked = numeric::VerifySchedule(
-      workload.chip(), workload.problem,
+      workload.chip(), problem,
       bound.kernel->BuildSchedule(workload, *plan.tiling),
       {.threads = threads, .should_stop = should_stop});
   if (numeric::IsFault(checked.status())) {
