@@ -97,7 +97,7 @@ void SetLimits(grpc::ServerBuilder& builder) {
 
 PlannerFunctions RealPlanner() {
   return {FindPlan, FindRangePlans, Evaluate,  Verify,
-          nullptr,  Calibrate,      Versions()};
+          Explain,  Calibrate,      Versions()};
 }
 
 std::string DescribeVersions() {

@@ -224,7 +224,8 @@ Outcome RunMeasure(const Options& options) {
                             Service::Connect(options, questions));
   CUBEPLAN_ASSIGN_OR_RETURN(
       PlanPrinter printer,
-      PlanPrinter::Open(options, questions.columns(), /*summary=*/true));
+      PlanPrinter::Open(options, questions.columns(),
+                        /*summary=*/!questions.is_shape()));
   Measurer measurer(options, questions, service.client());
   const auto measure_all = [&]() -> absl::Status {
     while (true) {

@@ -41,19 +41,19 @@ struct CommandSpec {
 
 constexpr CommandSpec kCommands[] = {
     {Command::kPlan, "", "plan", kAboutShape,
-     "Find the best tiling of one shape, or of a range of M",
+     "Find the best tiling of a shape or a range of M",
      "plan 8192x8192x8192 --dtype fp16 --trans-b --chip 910B1"},
     {Command::kLookup, "", "lookup", kAboutShape,
      "Give a stored plan, and never search",
      "lookup 8192x8192x8192 --dtype fp16 --trans-b --chip 910B1"},
     {Command::kExplain, "", "explain", kAboutShape,
-     "Say why a plan is what it is, and what else would help",
+     "Give the reasons for a plan, and what else helps",
      "explain 16x6144x4096 --dtype bf16 --chip 910B4 --trace trace.json"},
     {Command::kTune, "", "tune", kAboutFile | kSearch | kModel | kTable,
-     "Plan a table, a profiler export or a model's config.json",
+     "Plan a table, a profiler export or a config.json",
      "tune config.json --chip 910B4 --tp 8 --tokens 1:4096 -o plans.csv"},
     {Command::kEvaluate, "", "evaluate", kAboutFile | kModel | kTable,
-     "Check the rules and emulate the time of given tilings",
+     "Check given tilings, and emulate their times",
      "evaluate plans.csv --format csv"},
     {Command::kVerify, "", "verify", kAboutFile | kModel | kTable,
      "Run real numbers through the emulated buffers", "verify plans.csv"},
@@ -64,7 +64,7 @@ constexpr CommandSpec kCommands[] = {
      "Write one HTML page about a table of plans",
      "report plans.csv -o report.html"},
     {Command::kMeasure, "", "measure", kAboutFile | kSearch | kTable,
-     "Time the best few tilings on your card, and keep the winner",
+     "Time the best few tilings on your own card",
      "measure plans.csv --run ./time_matmul.sh -o measured.csv"},
     {Command::kCalibrate, "", "calibrate", kProblem | kService,
      "Fit the timing model to measured times",
@@ -434,10 +434,12 @@ CLI::App* AddCommands(CLI::App& root, const std::vector<std::string>& words,
       parent = root.add_subcommand(
           family, family == "jobs" ? "Follow the batch jobs of a server"
                                    : "Look after the stored plans");
+      parent->group("Commands");
       parent->footer(absl::StrCat("Example:\n  cubeplan ", spec.example));
       if (words[0] == family) chosen = parent;
     }
-    CLI::App* app = parent->add_subcommand(spec.name, spec.summary);
+    CLI::App* app =
+        parent->add_subcommand(spec.name, spec.summary)->group("Commands");
     if (family.empty() ? words[0] == spec.name
                        : words[0] == family && words[1] == spec.name) {
       options.command = spec.command;
@@ -499,7 +501,8 @@ absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
   } catch (const CLI::CallForVersion&) {
     return Options{.command = Command::kVersion};
   } catch (const CLI::CallForHelp&) {
-    return Options{.help = root.help()};
+    return Options{.help =
+                       absl::StrReplaceAll(root.help(), {{"\n\n\n", "\n\n"}})};
   } catch (const CLI::ParseError& error) {
     problem = error.what();
   }

@@ -10,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/console.h"
-#include "client/cli/text.h"
 #include "client/formats/destination.h"
 #include "client/formats/report/wording.h"
 #include "domain/status_macros.h"
@@ -154,8 +153,7 @@ absl::StatusOr<PlanPrinter> PlanPrinter::Open(const Options& options,
 absl::Status PlanPrinter::Print(const Result& result) {
   if (!is_text()) return Print(result, "");
   return Print(result,
-               (rows_ == 0 ? PlanLineHeader() : "") +
-                   PlanLine(LabelOf(result.row), result.query, result.plan));
+               lines_.Line(LabelOf(result.row), result.query, result.plan));
 }
 
 absl::Status PlanPrinter::Print(const Result& result, absl::string_view text) {
@@ -185,6 +183,9 @@ std::string PlanPrinter::Summary() const {
 }
 
 Outcome PlanPrinter::Finish(const absl::Status& work) {
+  if (const std::string notes = lines_.Footnotes(); !notes.empty()) {
+    output_->Write(notes).IgnoreError();  // Finish tells of it.
+  }
   const absl::Status finished = output_->Finish(work);
   if (summary_ && finished.ok()) Say(Summary());
   if (summary_ && absl::IsCancelled(work) && WasInterrupted()) {

@@ -15,6 +15,7 @@
 #include "client/cli/options.h"
 #include "client/cli/outcome.h"
 #include "client/cli/service.h"
+#include "client/cli/text.h"
 #include "client/formats/row.h"
 #include "client/formats/table_writer.h"
 
@@ -86,6 +87,7 @@ class PlanPrinter {
   std::string Summary() const;
 
   std::unique_ptr<Output> output_;
+  PlanLines lines_;
   bool summary_ = false;
   int64_t rows_ = 0;
   int64_t illegal_ = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -14,6 +16,7 @@ namespace {
 
 constexpr size_t kScreenColumns = 80;
 constexpr int kBarColumns = 14;
+constexpr size_t kMaxFootnotes = 40;
 
 std::string Bar(double part, double whole) {
   const double share = whole > 0 ? std::clamp(part / whole, 0.0, 1.0) : 0;
@@ -111,7 +114,7 @@ std::string BaselineText(const Query& query, const Plan& plan) {
 std::string AlternativeText(const Alternative& alternative) {
   return absl::StrCat(Figure(alternative.predicted_us), " us, ",
                       TilingText(alternative.tiling),
-                      alternative.note.empty() ? "" : ": ", alternative.note);
+                      alternative.note.empty() ? "" : "; ", alternative.note);
 }
 
 std::string Remarks(const Plan& plan) {
@@ -168,7 +171,7 @@ std::string Suggestions(const Explanation& explanation) {
 }
 
 constexpr absl::string_view kLineFormat =
-    "%-22s %-13s %9s %8s %9s %-7s %-29s %s";
+    "%-21s %-9s %8s %8s %-7s %5s %-16s %-12s %-12s %s";
 
 }  // namespace
 
@@ -205,32 +208,55 @@ std::string ExplanationText(const Query& query,
   return text;
 }
 
-std::string PlanLineHeader() {
-  return absl::StrFormat(kLineFormat, "M x N x K", "types", "time us",
-                         "speed-up", "bound us", "limit", "tiling", "id\n");
-}
-
-std::string PlanLine(absl::string_view label, const Query& query,
-                     const Plan& plan) {
+std::string PlanLines::Line(absl::string_view label, const Query& query,
+                            const Plan& plan) {
+  std::string text;
+  if (!std::exchange(started_, true)) {
+    text = absl::StrFormat(kLineFormat, "M x N x K", "types", "model us",
+                           "speed-up", "limit", "cores", "single", "base",
+                           "template", "id\n");
+  }
   const Problem& problem = query.problem;
   const bool known = problem.n > 0;
   const bool ok = plan.status == PlanStatus::kOk;
-  const bool compared = ok && plan.baseline;
-  std::string text = absl::StrFormat(
-      kLineFormat, known ? ShapeText(problem, plan) : "?",
+  const std::optional<Tiling>& tiling = plan.tiling;
+  const std::string mark = MarkFor(plan);
+  absl::StrAppendFormat(
+      &text, kLineFormat, known ? ShapeText(problem, plan) : "?",
       known ? TypesText(problem) : "",
       ok ? Figure(plan.predicted_us) : std::string(NameOf(plan.status)),
-      compared ? Figure(plan.baseline->predicted_us / plan.predicted_us) + "x"
-               : "",
-      ok ? Figure(plan.bound_us) : "", plan.bottleneck,
-      plan.tiling ? Printable(TilingText(*plan.tiling)) : "", Printable(label));
+      ok && plan.baseline
+          ? Figure(plan.baseline->predicted_us / plan.predicted_us) + "x"
+          : "",
+      plan.bottleneck, tiling ? absl::StrCat(tiling->cores) : "",
+      tiling ? SingleText(*tiling) : "", tiling ? BaseText(*tiling) : "",
+      tiling ? Printable(tiling->template_name) : "",
+      absl::StrCat(Printable(label), label.empty() ? "" : " ", mark));
   absl::StripTrailingAsciiWhitespace(&text);
   text += "\n";
   if (plan.measured_us > 0) {
     text += Wrapped("  measured: ", Figure(plan.measured_us) + " us");
   }
   if (plan.verified) text += Wrapped("  verified: ", plan.verification);
-  if (!plan.message.empty()) text += Wrapped("  ", plan.message);
+  if (!plan.message.empty() && mark.empty())
+    text += Wrapped("  ", plan.message);
+  return text;
+}
+
+std::string PlanLines::MarkFor(const Plan& plan) {
+  if (plan.status != PlanStatus::kOk || plan.message.empty()) return "";
+  const size_t index =
+      std::ranges::find(footnotes_, plan.message) - footnotes_.begin();
+  if (index == kMaxFootnotes) return "";
+  if (index == footnotes_.size()) footnotes_.push_back(plan.message);
+  return absl::StrCat("[", index + 1, "]");
+}
+
+std::string PlanLines::Footnotes() const {
+  std::string text;
+  for (size_t i = 0; i < footnotes_.size(); ++i) {
+    text += Wrapped(absl::StrCat("[", i + 1, "] "), footnotes_[i]);
+  }
   return text;
 }
 

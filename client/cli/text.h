@@ -23,9 +23,21 @@ std::string PlanText(const Query& query, const Plan& plan);
 std::string ExplanationText(const Query& query, const Explanation& explanation);
 
 // A table of many plans, which can be printed as they arrive.
-std::string PlanLineHeader();
-std::string PlanLine(absl::string_view label, const Query& query,
-                     const Plan& plan);
+class PlanLines {
+ public:
+  // The first comes with the header.
+  std::string Line(absl::string_view label, const Query& query,
+                   const Plan& plan);
+  // Warnings tend to repeat, so the lines only number them.
+  std::string Footnotes() const;
+
+ private:
+  // "[1]"; empty where the message stands beside its line.
+  std::string MarkFor(const Plan& plan);
+
+  bool started_ = false;
+  std::vector<std::string> footnotes_;
+};
 
 // Rows of cells in aligned columns. `align` has an 'l' or 'r' for each.
 std::string Columns(const std::vector<std::vector<std::string>>& rows,

@@ -77,10 +77,18 @@ std::vector<std::pair<absl::string_view, int64_t>> VendorFields(
   return fields;
 }
 
+std::string SingleText(const Tiling& t) {
+  return absl::StrCat(t.single_m, "x", t.single_n, "x", t.single_k);
+}
+
+std::string BaseText(const Tiling& t) {
+  return absl::StrCat(t.base_m, "x", t.base_n, "x", t.base_k);
+}
+
 std::string TilingText(const Tiling& tiling) {
-  return absl::StrCat(tiling.template_name, " ", tiling.base_m, "x",
-                      tiling.base_n, "x", tiling.base_k, ", ",
-                      Counted(tiling.cores, "core"));
+  return absl::StrCat(tiling.template_name, ", ", Counted(tiling.cores, "core"),
+                      ", single ", SingleText(tiling), ", base ",
+                      BaseText(tiling));
 }
 
 double FlopOf(const Problem& problem) {

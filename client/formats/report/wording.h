@@ -34,7 +34,11 @@ std::string TraitsText(const Problem& problem);
 std::vector<std::pair<absl::string_view, int64_t>> VendorFields(
     const Tiling& tiling);
 
-// "mdl 128x256x64, 24 cores".
+// The extent of a core's block and of an Mmad: "512x2736x8192", "128x256x64".
+std::string SingleText(const Tiling& tiling);
+std::string BaseText(const Tiling& tiling);
+
+// "mdl, 24 cores, single 512x2736x8192, base 128x256x64".
 std::string TilingText(const Tiling& tiling);
 
 double FlopOf(const Problem& problem);
