@@ -9,8 +9,9 @@
 
 namespace cubeplan {
 
-// How many of a stage's options to list.
+// How many of a stage's options to list. Each breadth includes the one before.
 enum class Breadth : uint8_t {
+  kProbe,   // One or two: enough to judge an earlier decision by.
   kCommon,  // The few that usually win.
   kAll,     // The whole documented space.
 };
@@ -32,8 +33,8 @@ class SearchSpace {
   virtual int stages() const = 0;
 
   // Visits `draft` with the cells of `stage` set each way, the likeliest first.
-  // `draft` is an option of the stage before or of any later one; stage 0
-  // ignores it. Returns true if the visitor did.
+  // `draft` is an option of the stage before, empty for stage 0, or a whole
+  // tiling to vary. Returns true if the visitor did.
   virtual bool VisitOptions(int stage, const Tiling& draft, Breadth breadth,
                             OptionVisitor visit) const = 0;
 

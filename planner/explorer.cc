@@ -100,25 +100,50 @@ bool Explorer::Stopped() {
 }
 
 // Depth first from `stage`, until a tiling is allowed or the attempts run out.
-bool Explorer::Descend(int stage, const Tiling& draft, Breadth breadth,
-                       int64_t& attempts, Tiling& leaf) const {
+bool Explorer::Descend(int stage, const Tiling& draft, int64_t& attempts,
+                       Tiling& leaf) const {
   if (stage == space_->stages()) {
     if (!Allows(draft)) return false;
     leaf = draft;
     return true;
   }
   bool found = false;
-  space_->VisitOptions(stage, draft, breadth, [&](const Tiling& option) {
-    found = Descend(stage + 1, option, breadth, attempts, leaf);
+  space_->VisitOptions(stage, draft, Breadth::kAll, [&](const Tiling& option) {
+    found = Descend(stage + 1, option, attempts, leaf);
     return found || --attempts <= 0;
   });
   return found;
 }
 
-bool Explorer::FirstBelow(int stage, const Tiling& draft, Breadth breadth,
-                          Tiling& leaf) const {
+// `known` may be null, or a tiling that needs no second estimate.
+void Explorer::Probe(int stage, const Tiling& draft, const TimedTiling* known,
+                     std::optional<TimedTiling>& best) const {
+  if (stage < space_->stages()) {
+    space_->VisitOptions(stage, draft, Breadth::kProbe, [&](const Tiling& t) {
+      Probe(stage + 1, t, known, best);
+      return false;
+    });
+    return;
+  }
+  const bool is_known = known != nullptr && known->tiling == draft;
+  if (!is_known && !Allows(draft)) return;
+  const Timing timing = is_known ? known->timing : space_->Estimate(draft);
+  if (!best || timing.task_us < best->timing.task_us) {
+    best = {draft, timing, TimeKind::kEstimated};
+  }
+}
+
+std::optional<TimedTiling> Explorer::BestBelow(int stage, const Tiling& draft,
+                                               const TimedTiling* known) const {
+  std::optional<TimedTiling> best;
+  Probe(stage + 1, draft, known, best);
+  if (best) return best;
+  Tiling leaf;
   int64_t attempts = kAttemptsPerDraft;
-  return Descend(stage + 1, draft, breadth, attempts, leaf);
+  if (stage + 1 == space_->stages() ||
+      !Descend(stage + 1, draft, attempts, leaf))
+    return {};
+  return Estimate(leaf);
 }
 
 std::optional<Tiling> Explorer::First() {
@@ -126,7 +151,7 @@ std::optional<Tiling> Explorer::First() {
   int64_t attempts_in_all = kAttemptsInAll;
   space_->VisitOptions(0, {}, Breadth::kAll, [&](const Tiling& option) {
     int64_t attempts = kAttemptsPerDraft;
-    if (Tiling leaf; Descend(1, option, Breadth::kAll, attempts, leaf)) {
+    if (Tiling leaf; Descend(1, option, attempts, leaf)) {
       first = std::move(leaf);
     }
     attempts_in_all -= kAttemptsPerDraft - attempts;
@@ -141,7 +166,7 @@ std::optional<Tiling> Explorer::First() {
 
 std::vector<TimedTiling> Explorer::Beam(const BeamShape& shape) {
   std::vector<TimedTiling> beam;
-  std::vector<Tiling> parents(1);
+  std::vector<TimedTiling> parents(1);
   double cutoff_us = shape.cutoff_us;
   // Anything slower than this has no place in a full beam.
   double entry_us = std::numeric_limits<double>::infinity();
@@ -152,48 +177,49 @@ std::vector<TimedTiling> Explorer::Beam(const BeamShape& shape) {
         std::max(beam.back().timing.task_us,
                  shape.distinct ? beam[0].timing.task_us * kTemplateSlack : 0);
   };
-  Tiling leaf;
   for (int stage = 0; stage < space_->stages(); ++stage) {
-    for (const Tiling& parent : parents) {
-      space_->VisitOptions(stage, parent, shape.breadth, [&](const Tiling& t) {
+    for (const TimedTiling& parent : parents) {
+      const auto offer = [&](const Tiling& option) {
         if (!beam.empty() && Stopped()) return true;
-        if (space_->BoundUs(stage, t) > cutoff_us ||
-            !FirstBelow(stage, t, shape.breadth, leaf) || leaf == parent) {
+        if (space_->BoundUs(stage, option) > cutoff_us) return false;
+        std::optional<TimedTiling> leaf = BestBelow(stage, option, &parent);
+        if (!leaf || leaf->timing.task_us >= entry_us ||
+            leaf->tiling == parent.tiling) {
           return false;
         }
-        const Timing timing = space_->Estimate(leaf);
-        if (timing.task_us >= entry_us) return false;
-        cutoff_us = std::min(cutoff_us, timing.task_us * shape.slack);
-        beam.push_back({leaf, timing, TimeKind::kEstimated});
+        cutoff_us = std::min(cutoff_us, leaf->timing.task_us * shape.slack);
+        beam.push_back(*std::move(leaf));
         if (beam.size() > 2 * shape.results + 4) trim();
         return false;
-      });
+      };
+      space_->VisitOptions(stage, parent.tiling, shape.breadth, offer);
     }
     trim();
     parents.clear();
     for (const TimedTiling& timed : beam) {
+      const auto has_its_template = [&](const TimedTiling& parent) {
+        return parent.tiling.template_name == timed.tiling.template_name;
+      };
       if (parents.size() < shape.width ||
-          std::ranges::find(parents, timed.tiling.template_name,
-                            &Tiling::template_name) == parents.end()) {
-        parents.push_back(timed.tiling);
+          std::ranges::none_of(parents, has_its_template)) {
+        parents.push_back(timed);
       }
     }
   }
   return beam;
 }
 
-Tiling Explorer::NearestBelow(int stage, Tiling draft,
-                              const Tiling& origin) const {
+// The tiling below `draft` whose later decisions are most like those it has.
+Tiling Explorer::NearestBelow(int stage, Tiling draft) const {
   for (++stage; stage < space_->stages(); ++stage) {
     Tiling nearest = draft;
     int least = std::numeric_limits<int>::max();
     space_->VisitOptions(stage, draft, Breadth::kAll, [&](const Tiling& t) {
-      if (const int count = DifferingCells(t, origin); count < least) {
+      if (const int count = DifferingCells(t, draft); count < least) {
         least = count;
         nearest = t;
       }
-      // An option that changes nothing keeps the origin's own decision.
-      return t == draft;
+      return least == 0;
     });
     draft = std::move(nearest);
   }
@@ -203,18 +229,22 @@ Tiling Explorer::NearestBelow(int stage, Tiling draft,
 std::vector<TimedTiling> Explorer::Neighbours(const Tiling& origin, int stage,
                                               double cutoff_us, size_t limit) {
   std::vector<TimedTiling> found;
-  Tiling first;
   space_->VisitOptions(stage, origin, Breadth::kAll, [&](const Tiling& t) {
     if (t == origin || space_->BoundUs(stage, t) > cutoff_us) return false;
-    // The later decisions as the origin made them, and as they come by default.
-    const Tiling nearest = NearestBelow(stage, t, origin);
-    if (Allows(nearest)) found.push_back(Estimate(nearest));
-    if (FirstBelow(stage, t, Breadth::kAll, first) && first != nearest) {
-      found.push_back(Estimate(first));
+    // The later decisions as the origin made them, and as the probes do. A beam
+    // has probed the first stage already.
+    if (Allows(t)) found.push_back(Estimate(t));
+    if (stage > 0 && stage + 1 < space_->stages()) {
+      if (auto probed = BestBelow(stage, t, nullptr)) found.push_back(*probed);
     }
     return Stopped();
   });
   KeepFastest(query_, limit, false, found);
+  // A decision that was carried over may no longer be among the options.
+  for (TimedTiling& timed : found) {
+    timed.tiling = NearestBelow(stage, timed.tiling);
+  }
+  std::erase_if(found, [&](const TimedTiling& t) { return !Allows(t.tiling); });
   return found;
 }
 

@@ -67,7 +67,7 @@ class Explorer {
   // The first allowed tiling, if there is any.
   std::optional<Tiling> First();
 
-  // Goes through the stages, judging each option by the first tiling below it.
+  // Goes through the stages, judging each option by the probes below it.
   // The fastest come first. If stopped, it ends as soon as it has one.
   std::vector<TimedTiling> Beam(const BeamShape& shape);
 
@@ -77,11 +77,13 @@ class Explorer {
                                       double cutoff_us, size_t limit);
 
  private:
-  bool Descend(int stage, const Tiling& draft, Breadth breadth,
-               int64_t& attempts, Tiling& leaf) const;
-  bool FirstBelow(int stage, const Tiling& draft, Breadth breadth,
-                  Tiling& leaf) const;
-  Tiling NearestBelow(int stage, Tiling draft, const Tiling& origin) const;
+  bool Descend(int stage, const Tiling& draft, int64_t& attempts,
+               Tiling& leaf) const;
+  void Probe(int stage, const Tiling& draft, const TimedTiling* known,
+             std::optional<TimedTiling>& best) const;
+  std::optional<TimedTiling> BestBelow(int stage, const Tiling& draft,
+                                       const TimedTiling* known) const;
+  Tiling NearestBelow(int stage, Tiling draft) const;
 
   const BoundQuery& query_;
   const TilingFilter& filter_;

@@ -9,6 +9,7 @@
 #include "kernels/catlass/traffic.h"
 #include "kernels/matmul_library/estimate.h"
 #include "kernels/matmul_library/options.h"
+#include "kernels/matmul_library/packets.h"
 #include "kernels/matmul_library/windows.h"
 
 namespace cubeplan::catlass {
@@ -51,7 +52,8 @@ class Space final : public SearchSpace {
                     OptionVisitor visit) const override {
     switch (stage) {
       case kOutline:
-        return library::ArePlausible(pins_) && VisitOutlines(breadth, visit);
+        return library::ArePlausible(pins_) &&
+               VisitOutlines(draft, breadth, visit);
       case kBaseK:
         return blocks_.VisitBaseK(draft, std::min(draft.single_k, p_.k),
                                   breadth, visit);
@@ -103,13 +105,11 @@ class Space final : public SearchSpace {
   }
 
   // The tile, and the slices of K that keep idle cores busy.
-  bool VisitOutlines(Breadth breadth, OptionVisitor visit) const {
-    const Tiling start = Overlay({.batch_cores = 1,
-                                  .step_m = 1,
-                                  .step_n = 1,
-                                  .l2_m_tiles = 1,
-                                  .l2_n_tiles = 1},
-                                 pins_);
+  bool VisitOutlines(Tiling start, Breadth breadth, OptionVisitor visit) const {
+    start.batch_cores = start.step_m = start.step_n = 1;
+    start.l2_m_tiles = start.l2_n_tiles = 1;
+    start.k_shift = 0;
+    start = Overlay(std::move(start), pins_);
     const auto with_slices = [&](Tiling t, bool split) {
       t.single_m = t.base_m;
       t.single_n = t.base_n;
@@ -121,7 +121,7 @@ class Space final : public SearchSpace {
         const int64_t slices = rounds * cores_ / tiles;
         if (!split || slices < 2) continue;
         lengths.Add(CeilDiv(p_.k, slices));
-        if (breadth == Breadth::kCommon) break;
+        if (breadth != Breadth::kAll) break;
       }
       for (const int64_t length : std::move(lengths).Pinned(pins_.single_k)) {
         t.single_k = length;
@@ -152,7 +152,7 @@ class Space final : public SearchSpace {
   bool VisitL1Tiles(Tiling t, Breadth breadth, OptionVisitor visit) const {
     const int64_t k = std::min(t.single_k, p_.k);
     const int64_t k_blocks = CeilDiv(k, t.base_k);
-    const int64_t usual = blocks_.UsualStep(t, k);
+    const int64_t usual = library::UsualStep(workload_, t, k);
     Values steps = {usual, std::min(2 * usual, k_blocks),
                     std::max<int64_t>(usual / 2, 1)};
     if (breadth == Breadth::kAll) {
@@ -168,18 +168,19 @@ class Space final : public SearchSpace {
     steps = std::move(steps).Pinned(pins_.step_ka);
     bool any = false;
     for (const int64_t stages : {2, 3, 1}) {
-      if (any && (stages == 1 || breadth == Breadth::kCommon)) break;
+      if (any && (stages == 1 || breadth != Breadth::kAll)) break;
       for (const int64_t step : steps) {
         t.step_ka = t.step_kb = step;
         t.depth_a1 = pins_.depth_a1.value_or(stages * step);
         t.depth_b1 = pins_.depth_b1.value_or(stages * step);
         if (t.depth_a1 % step != 0 || t.depth_b1 % step != 0 ||
-            !blocks_.FitsL1(t) ||
+            !library::FitsL1(workload_, t) ||
             CeilDiv(p_.k, t.single_k) > CeilDiv(p_.k, step * t.base_k)) {
           continue;
         }
         any = true;
         if (visit(t)) return true;
+        if (breadth == Breadth::kProbe) return false;
       }
     }
     return false;
@@ -190,7 +191,7 @@ class Space final : public SearchSpace {
     const bool matters = p_.m > t.base_m && p_.n > t.base_n;
     Values offsets = {kUsualSwizzle};
     Values directions = {usual};
-    if (matters) offsets.Add(8);
+    if (matters && breadth != Breadth::kProbe) offsets.Add(8);
     if (matters && breadth == Breadth::kAll) {
       for (const int64_t offset : {1, 4, 16}) offsets.Add(offset);
       directions.Add(1 - usual);
@@ -210,6 +211,8 @@ class Space final : public SearchSpace {
   // Preload with K stagger, then L0C's buffering, then the order of the tasks.
   bool VisitSwitches(Tiling t, Breadth breadth, OptionVisitor visit) const {
     const bool is_split = t.template_name == kSplitK;
+    const bool two_fit = 2 * library::L0cTileBytes(t.base_m, t.base_n) <=
+                         workload_.chip().l0c_bytes;
     const bool two_stages = t.depth_a1 == 2 * t.step_ka &&
                             t.depth_b1 == 2 * t.step_kb && t.db_l0a == 2 &&
                             t.db_l0b == 2;
@@ -221,18 +224,19 @@ class Space final : public SearchSpace {
       t.k_shift =
           pins_.k_shift.value_or(workload_.constraints.deterministic ? 0 : 1);
       if (VisitSwizzles(t, breadth, visit)) return true;
+      if (breadth == Breadth::kProbe && !two_fit) return false;
     }
     if (!is_split && !Offers(kPingpong)) return false;
     if (!is_split) t.template_name = std::string(kPingpong);
     t.k_shift = 0;
-    const bool two_fit = 2 * library::L0cTileBytes(t.base_m, t.base_n) <=
-                         workload_.chip().l0c_bytes;
+
     for (const int64_t slots :
          Values{two_fit ? 2 : 1, 1}.Pinned(pins_.db_l0c)) {
       t.db_l0c = slots;
       t.unit_flag = pins_.unit_flag.value_or(
           slots == 1 && !IsInteger(p_.a_dtype) ? 1 : 0);
       if (VisitSwizzles(t, breadth, visit)) return true;
+      if (breadth == Breadth::kProbe) break;
     }
     return false;
   }

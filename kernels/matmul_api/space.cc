@@ -10,6 +10,7 @@
 #include "kernels/matmul_api/traffic.h"
 #include "kernels/matmul_library/estimate.h"
 #include "kernels/matmul_library/options.h"
+#include "kernels/matmul_library/packets.h"
 
 namespace cubeplan::matmul_api {
 namespace {
@@ -23,8 +24,6 @@ using library::Values;
 
 enum Stage { kGrid, kTile, kBaseK, kPackets, kPasses, kSwitches, kStageCount };
 
-// Slices of this many bytes start on whole lines of global memory.
-constexpr int64_t kLineBytes = 512;
 // Passes are tried once a matrix's operands and result fill this much of L2.
 constexpr double kCrowdedL2Share = 0.25;
 
@@ -58,7 +57,8 @@ class Space final : public SearchSpace {
                     OptionVisitor visit) const override {
     switch (stage) {
       case kGrid:
-        return library::ArePlausible(pins_) && VisitGrids(breadth, visit);
+        return library::ArePlausible(pins_) &&
+               VisitGrids(draft, breadth, visit);
       case kTile:
         return blocks_.VisitTiles(draft, CallOf(draft), breadth, false, visit);
       case kBaseK:
@@ -158,7 +158,7 @@ class Space final : public SearchSpace {
   }
 
   AxisCuts CutsOfK(int64_t cores, Breadth breadth) const {
-    const int64_t line = kLineBytes * 8 / BitsOf(p_.a_dtype);
+    const int64_t line = library::kLineBytes * 8 / BitsOf(p_.a_dtype);
     const bool may_split = p_.epilogue != Epilogue::kRelu &&
                            !library::NeedsQuantParameters(p_) &&
                            !workload_.constraints.deterministic;
@@ -204,7 +204,7 @@ class Space final : public SearchSpace {
   // N takes the cores that are left.
   AxisCuts CutsOfN(int64_t cores, Breadth breadth) const {
     const int64_t unit = library::BaseUnits(p_).n;
-    if (breadth == Breadth::kCommon) {
+    if (breadth != Breadth::kAll) {
       return CutsOf(p_.n, {cores}, {64, unit}, pins_.single_n,
                     pins_.l2_n_tiles);
     }
@@ -212,13 +212,9 @@ class Space final : public SearchSpace {
                   {64, unit, 128, 256}, pins_.single_n, pins_.l2_n_tiles);
   }
 
-  bool VisitGrids(Breadth breadth, OptionVisitor visit) const {
-    const int64_t mx = IsMx(p_.a_dtype) ? 1 : 0;
-    Tiling t = Overlay({.mx_factor_m = mx,
-                        .mx_factor_n = mx,
-                        .mx_factor_ka = mx,
-                        .mx_factor_kb = mx},
-                       pins_);
+  bool VisitGrids(Tiling t, Breadth breadth, OptionVisitor visit) const {
+    t.mx_factor_m = t.mx_factor_n = IsMx(p_.a_dtype) ? 1 : 0;
+    t = Overlay(std::move(t), pins_);
     const int64_t cores = pins_.cores.value_or(workload_.usable_cores());
     if (cores > workload_.usable_cores()) return false;
     Values batch_counts;
@@ -255,13 +251,16 @@ class Space final : public SearchSpace {
     const bool only_norm = IsNorm(pins_.template_name);
     if (!only_norm) {
       t.template_name = "mdl";
-      if (blocks_.VisitMdlPackets(t, CallOf(t), breadth, visit)) return true;
-      if (breadth == Breadth::kCommon || !pins_.template_name.empty()) {
+      if (library::VisitMdlPackets(workload_, pins_, t, CallOf(t), breadth,
+                                   visit))
+        return true;
+      if (breadth != Breadth::kAll || !pins_.template_name.empty()) {
         return false;
       }
     }
     t.template_name = "norm";
-    return blocks_.VisitNormCaches(t, CallOf(t), visit);
+    return library::VisitNormCaches(workload_, pins_, t, CallOf(t), breadth,
+                                    visit);
   }
 
   // Cuts one axis into `passes` of whole tiles, for the same cores.
@@ -276,7 +275,7 @@ class Space final : public SearchSpace {
   bool VisitPasses(const Tiling& draft, Breadth breadth,
                    OptionVisitor visit) const {
     if (visit(draft)) return true;
-    if (!WantsPasses()) return false;
+    if (breadth == Breadth::kProbe || !WantsPasses()) return false;
     const Grid grid = GridOf(p_, draft);
     const Extents call = CallOf(draft);
     // With nothing held in L1, the order is free to suit L2.
@@ -328,7 +327,7 @@ class Space final : public SearchSpace {
       };
       t.mx_factor_ka = pins_.mx_factor_ka.value_or(most(t.step_ka));
       t.mx_factor_kb = pins_.mx_factor_kb.value_or(most(t.step_kb));
-      if (blocks_.FitsL1(t)) return;
+      if (library::FitsL1(workload_, t)) return;
     }
     t.mx_factor_ka = pins_.mx_factor_ka.value_or(1);
     t.mx_factor_kb = pins_.mx_factor_kb.value_or(1);
@@ -371,9 +370,9 @@ class Space final : public SearchSpace {
         for (const int64_t preload : preload_axes) {
           t.preload = preload;
           if (visit(t)) return true;
-          if (breadth == Breadth::kCommon) break;
+          if (breadth == Breadth::kProbe) return false;
         }
-        if (breadth == Breadth::kCommon) break;
+        if (breadth != Breadth::kAll) break;
       }
     }
     return false;

@@ -16,8 +16,9 @@ namespace {
 constexpr Side kSides[] = {kSideA, kSideB};
 // Mmads of fewer fractals wait for one another.
 constexpr int64_t kLeastPipelinedFractals = 10;
-// What one K step puts in MTE1's queue: two loads and their two flags.
+// What a K step puts in MTE1's queue, two loads and two flags, and a copy.
 constexpr double kQueuedPerStep = 4;
+constexpr double kQueuedPerCopy = 2;
 constexpr int64_t kVectorChunkBytes = 32 * kKiB;
 
 // An extent cut into pieces of one size, and a shorter tail.
@@ -269,16 +270,14 @@ class CoreModel {
   }
 
   // How long the cube waits for copies that take `cycles` to arrive, if a
-  // packet of `feed` lasts `packet_cycles`. A copy needs a free slot, and must
-  // be issued: Scalar is only `ahead_cycles` ahead.
+  // packet of `feed` lasts `packet_cycles`. A copy needs a free slot, and it
+  // must be issued, which is `ahead_cycles` before it is needed.
   static double StallCycles(double cycles, const Feed& feed,
                             double packet_cycles, double ahead_cycles) {
-    if (feed.slots <= 1) return cycles;
+    const double for_issue =
+        cycles - ahead_cycles - (feed.issued_early ? packet_cycles : 0);
     const double for_slot =
         (cycles - (feed.slots - 1) * packet_cycles) / feed.slots;
-    const double for_issue = feed.issued_early || packet_cycles < ahead_cycles
-                                 ? 0
-                                 : cycles - ahead_cycles;
     return std::max({for_slot, for_issue, 0.0});
   }
 
@@ -316,30 +315,42 @@ class CoreModel {
     const Cut::Piece& m = tiles_[kSideA][i];
     const Cut::Piece& n = tiles_[kSideB][j];
     const double steps = k_steps_.count();
-    const double inner = InnerCycles(prices, i, j);
-    const double step = inner / steps;
+    const double step_scalar = steps * scalar_[ScalarTask::kStep];
+    const double inner = std::max(InnerCycles(prices, i, j), step_scalar);
+    const double tile_scalar =
+        scalar_[ScalarTask::kTile] +
+        scalar_[ScalarTask::kCall] /
+            (tiles_[kSideA].count() * tiles_[kSideB].count());
+    const double scalar = tile_scalar + step_scalar +
+                          (a.copies + b.copies) * scalar_[ScalarTask::kPacket];
+    // Scalar runs ahead of the cube by as many steps as MTE1's queue holds.
     const double ahead =
-        step * machine_.constants().queue_depth_instructions / kQueuedPerStep;
-    const double scalar = scalar_[ScalarTask::kTile] +
-                          steps * scalar_[ScalarTask::kStep] +
-                          (a.copies + b.copies) * scalar_[ScalarTask::kPacket] +
-                          scalar_[ScalarTask::kCall] /
-                              (tiles_[kSideA].count() * tiles_[kSideB].count());
+        machine_.constants().queue_depth_instructions *
+            std::max({steps_[i][j].cube_cycles, steps_[i][j].mte1_cycles,
+                      step_scalar}) /
+            (kQueuedPerStep * steps + kQueuedPerCopy * (a.copies + b.copies)) -
+        scalar_[ScalarTask::kPacket];
 
     // Where both operands need a packet, A's goes first.
     const double latency =
         prices.LatencyCycles(Pipe::kMte2) + prices.LatencyCycles(Pipe::kMte1);
-    const auto stall = [&](double cycles, const Feed& feed) {
-      return StallCycles(cycles + latency, feed, inner / feed.copies, ahead);
+    const auto stall = [&](double cycles, const Feed& feed, double delay) {
+      return StallCycles(cycles + latency, feed, inner / feed.copies,
+                         ahead - delay);
     };
     const double both_cycles = a.copy_cycles + b.copy_cycles;
-    const double both_stall =
-        std::max(stall(both_cycles, a), stall(b.copy_cycles, b));
+    const auto stall_for_both = [&](double delay) {
+      return std::max(
+          stall(both_cycles, a, delay),
+          stall(b.copy_cycles, b, delay + scalar_[ScalarTask::kPacket]));
+    };
     const Feed& oftener = a.copies > b.copies ? a : b;
     const double both = std::min(a.copies, b.copies);
+    const double at_start = std::min(both, 1.0);
+    const double both_stall = stall_for_both(tile_scalar);
     const double stalls =
-        both * both_stall +
-        (oftener.copies - both) * stall(oftener.copy_cycles, oftener);
+        at_start * both_stall + (both - at_start) * stall_for_both(0) +
+        (oftener.copies - both) * stall(oftener.copy_cycles, oftener, 0);
 
     const double fixpipe = FixpipeCycles(prices, m.size, n.size);
     const double handover = prices.LatencyCycles(Pipe::kCube) +
@@ -353,8 +364,8 @@ class CoreModel {
       drain = std::max(0.0, (fixpipe + handover - inner) / 2);
     }
     // The next tile's first copies run while the cube waits for L0C.
-    const double paced = inner + stalls + drain -
-                         std::min(drain, both_stall * std::min(both, 1.0));
+    const double paced =
+        inner + stalls + drain - at_start * std::min(drain, both_stall);
     const double loads = a.cycles() + b.cycles();
     const double cycles = std::max({paced, loads, scalar, fixpipe});
 

@@ -1,24 +1,16 @@
 #include "kernels/matmul_library/options.h"
 
-#include <bit>
 #include <tuple>
 #include <utility>
 
 namespace cubeplan::matmul_library {
 namespace {
 
-// Global memory serves rows of this length best.
-constexpr int64_t kLineBytes = 512;
 // Tiles of less than this part of the largest possible area are left out.
 constexpr int64_t kLeastAreaShare = 8;
 // The sides that are tried beside those that cut a call evenly.
 constexpr int64_t kRoundSides[] = {16,  32,  64,  128, 192,  256,
                                    320, 384, 512, 768, 1024, 2048};
-constexpr int64_t kPacketSteps[] = {1, 2, 3, 4, 6, 8, 12, 16, 32, 64};
-
-int64_t PowerOfTwoBelow(int64_t value) {
-  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
-}
 
 // The shortest side that needs no more tiles than `most` would.
 int64_t EvenSide(int64_t extent, int64_t most, int64_t unit) {
@@ -39,88 +31,6 @@ Values SidesOf(int64_t extent, int64_t unit, bool whole_chip) {
     sides.Add(whole_chip ? side : EvenSide(extent, side, unit));
   }
   return sides;
-}
-
-// How one operand lies in L1 under MDL.
-struct Packets {
-  int64_t outer_step = 1;
-  int64_t k_step = 1;
-  int64_t slots = 2;
-
-  int64_t depth() const { return SaturatingProduct(outer_step, k_step, slots); }
-  bool operator==(const Packets&) const = default;
-};
-using PacketList = absl::InlinedVector<Packets, 24>;
-
-// One operand of a call, and what is pinned of it.
-struct Operand {
-  int64_t tiles;        // Along its outer axis.
-  int64_t other_tiles;  // The tiles that share one row of its blocks.
-  int64_t room_blocks;  // L1, were the other operand to take none.
-  std::optional<int64_t> outer_step;
-  std::optional<int64_t> k_step;
-  std::optional<int64_t> depth;
-};
-
-PacketList FreePackets(const Operand& x, int64_t k_blocks,
-                       const Values& k_steps, Breadth breadth) {
-  PacketList list;
-  const auto add = [&](Packets packets) {
-    if (packets.depth() <= x.room_blocks &&
-        std::ranges::find(list, packets) == list.end()) {
-      list.push_back(packets);
-    }
-  };
-  for (const int64_t step : k_steps) {
-    if (step < k_blocks) add({1, step, 2});
-  }
-  const bool all = breadth == Breadth::kAll;
-  if (!all && x.other_tiles == 1) return list;
-  add({1, k_blocks, 2});
-  add({1, k_blocks, 1});
-  if (x.other_tiles == 1) return list;
-  add({x.tiles, k_blocks, 1});
-  if (all && x.tiles > 2) {
-    add({2, k_blocks, 2});
-    // Leaves a quarter of L1 to the other operand.
-    add({std::clamp<int64_t>(x.room_blocks * 3 / 4 / k_blocks, 1, x.tiles),
-         k_blocks, 1});
-  }
-  return list;
-}
-
-PacketList PinnedPackets(const Operand& x, int64_t k_blocks, Values k_steps) {
-  k_steps.Add(k_blocks);
-  Values outer_steps = {1, x.tiles};
-  for (const int64_t slots : {2, 1}) {
-    if (!x.depth) break;
-    const int64_t packet = *x.depth / slots;
-    k_steps.Add(packet / x.outer_step.value_or(1));
-    outer_steps.Add(packet / x.k_step.value_or(k_blocks));
-  }
-  PacketList list;
-  const Values outers = std::move(outer_steps).Pinned(x.outer_step);
-  for (const int64_t k_step : std::move(k_steps).Pinned(x.k_step)) {
-    for (const int64_t outer_step : outers) {
-      for (const int64_t slots : {2, 1}) {
-        const Packets packets = {outer_step, k_step, slots};
-        if (packets.depth() >= 1 && packets.depth() <= x.room_blocks &&
-            packets.depth() == x.depth.value_or(packets.depth()) &&
-            (outer_step == 1 || k_step >= k_blocks)) {
-          list.push_back(packets);
-        }
-      }
-    }
-  }
-  return list;
-}
-
-// `mdl-step-k` and `mdl-iter-k`.
-bool StepsAgree(int64_t a, int64_t b, int64_t k_blocks) {
-  const auto [least, most] = std::minmax(a, b);
-  return least == most || most >= k_blocks ||
-         (most % least == 0 &&
-          CeilDiv(k_blocks, least) % CeilDiv(k_blocks, most) == 0);
 }
 
 }  // namespace
@@ -226,7 +136,7 @@ bool BlockOptions::TileFits(int64_t base_m, int64_t base_n, int64_t k) const {
 
 // The largest tiles with one side of 128 or 256, cut evenly, and their halves.
 bool BlockOptions::VisitCommonTiles(
-    const Extents& call, bool whole_chip,
+    const Extents& call, Breadth breadth, bool whole_chip,
     absl::FunctionRef<bool(int64_t, int64_t)> offer) const {
   const Problem& p = workload_.problem;
   // A side that runs along rows in global memory should be whole sectors.
@@ -248,17 +158,27 @@ bool BlockOptions::VisitCommonTiles(
     area = std::clamp(call.m * call.n / workload_.usable_cores(),
                       units_.m * units_.n, area);
   }
-  for (const int64_t most : {most_area_ / 256, int64_t{64}}) {
-    const int64_t m = height(most);
-    if (offer(m, width(std::min<int64_t>(area / m, most > 64 ? 256 : 512)))) {
-      return true;
-    }
+  const int64_t tall = height(most_area_ / 256);
+  if (offer(tall, width(std::min<int64_t>(area / tall, 256)))) return true;
+  // Under a short K, FixPipe's share is large, and a second tile in L0C hides
+  // it. Few rows leave room for a tile twice as wide.
+  constexpr int64_t kShortKBytes = 4096;
+  const auto half = [&] {
+    return offer(height(128), width(std::min<int64_t>(area / 256, 256)));
+  };
+  const auto wide = [&] {
+    return offer(height(64), width(std::min<int64_t>(area / height(64), 512)));
+  };
+  if (breadth == Breadth::kProbe) {
+    if (call.m <= 64) return p.trans_b ? half() : wide();
+    return BytesOf(p.a_dtype, call.k) <= kShortKBytes && half();
   }
+  if (half() || wide()) return true;
   for (const int64_t most : {128, 256, 64}) {
     const int64_t n = width(most);
     if (offer(height(std::min<int64_t>(area / n, 256)), n)) return true;
   }
-  return offer(height(128), width(128));
+  return false;
 }
 
 bool BlockOptions::VisitTiles(Tiling t, const Extents& call, Breadth breadth,
@@ -268,7 +188,7 @@ bool BlockOptions::VisitTiles(Tiling t, const Extents& call, Breadth breadth,
     return std::ranges::find(common, std::pair(t.base_m, t.base_n)) !=
            common.end();
   };
-  if (VisitCommonTiles(call, whole_chip, [&](int64_t m, int64_t n) {
+  if (VisitCommonTiles(call, breadth, whole_chip, [&](int64_t m, int64_t n) {
         t.base_m = pins_.base_m.value_or(m);
         t.base_n = pins_.base_n.value_or(n);
         if (is_common() || !TileFits(t.base_m, t.base_n, call.k)) return false;
@@ -277,7 +197,9 @@ bool BlockOptions::VisitTiles(Tiling t, const Extents& call, Breadth breadth,
       })) {
     return true;
   }
-  if (breadth == Breadth::kCommon && !common.empty()) return false;
+  if (breadth == Breadth::kProbe ||
+      (breadth == Breadth::kCommon && !common.empty()))
+    return false;
 
   const Values widths =
       SidesOf(call.n, units_.n, whole_chip).Pinned(pins_.base_n);
@@ -316,7 +238,8 @@ bool BlockOptions::VisitBaseK(Tiling t, int64_t k, Breadth breadth,
     const int64_t most = std::min(roomy > 0 ? roomy : room, whole);
     const int64_t round = PowerOfTwoBelow(most);
     Values depths = {most == whole ? whole : round};
-    if (!any) depths.Add(std::max(round / 2, units_.k));
+    if (!any && breadth != Breadth::kProbe)
+      depths.Add(std::max(round / 2, units_.k));
     if (!any && breadth == Breadth::kAll) {
       for (const int64_t depth : {round, most, EvenSide(k, most, units_.k),
                                   std::min(room, whole), round / 4}) {
@@ -327,146 +250,10 @@ bool BlockOptions::VisitBaseK(Tiling t, int64_t k, Breadth breadth,
       t.base_k = depth;
       if (visit(t)) return true;
     }
-    if (breadth == Breadth::kCommon) break;
+    if (breadth != Breadth::kAll) break;
     any = true;
   }
   return false;
-}
-
-int64_t BlockOptions::UsualStep(const Tiling& t, int64_t k) const {
-  // Longer packets save little more, and the first one hides behind nothing.
-  constexpr int64_t kLongEnough = 4;
-  const Problem& p = workload_.problem;
-  const int64_t pair_bytes =
-      BlockBytesA(p, t.base_m, t.base_k) + BlockBytesB(p, t.base_n, t.base_k);
-  const int64_t room =
-      (workload_.usable_l1_bytes() - ColumnValueBytes(p, t.base_n)) /
-      (2 * pair_bytes + (IsMx(p.a_dtype) ? pair_bytes / 8 : 0));
-  const int64_t k_blocks = CeilDiv(k, t.base_k);
-  const int64_t line = kLineBytes / BytesOf(p.a_dtype, t.base_k);
-  const int64_t wanted = std::max(line, std::min(kLongEnough, k_blocks / 8));
-  return std::min(
-      k_blocks, PowerOfTwoBelow(std::max<int64_t>(std::min(room, wanted), 1)));
-}
-
-bool BlockOptions::VisitMdlPackets(Tiling t, const Extents& call,
-                                   Breadth breadth, OptionVisitor visit) const {
-  const Problem& p = workload_.problem;
-  const int64_t k_blocks = CeilDiv(t.single_k, t.base_k);
-  const int64_t m_tiles = CeilDiv(call.m, t.base_m);
-  const int64_t n_tiles = CeilDiv(call.n, t.base_n);
-  const auto offer = [&](const Packets& a, const Packets& b) {
-    std::tie(t.step_m, t.step_ka, t.depth_a1) =
-        std::tuple(a.outer_step, a.k_step, a.depth());
-    std::tie(t.step_n, t.step_kb, t.depth_b1) =
-        std::tuple(b.outer_step, b.k_step, b.depth());
-    if (!FitsL1(t) || !StepsAgree(a.k_step, b.k_step, k_blocks)) return false;
-    // The outer loop holds the operand that stays in L1; of two, either.
-    const bool holds_a = a.k_step >= k_blocks && a.outer_step < m_tiles;
-    const bool holds_b = b.k_step >= k_blocks && b.outer_step < n_tiles;
-    t.iterate_order = pins_.iterate_order.value_or(holds_a ? 1 : 0);
-    if (visit(t)) return true;
-    if (!holds_a || !holds_b || pins_.iterate_order) return false;
-    t.iterate_order = 0;
-    return visit(t);
-  };
-
-  const bool a_pinned = pins_.step_m || pins_.step_ka || pins_.depth_a1;
-  const bool b_pinned = pins_.step_n || pins_.step_kb || pins_.depth_b1;
-  const int64_t step = UsualStep(t, t.single_k);
-  const Packets usual = {1, step, 2};
-  if (!a_pinned && !b_pinned && offer(usual, usual)) return true;
-
-  Values k_steps = {step, 2 * step, std::max<int64_t>(step / 2, 1)};
-  if (breadth == Breadth::kAll || a_pinned || b_pinned) {
-    for (const int64_t other : kPacketSteps) k_steps.Add(other);
-    // Equal steps always agree.
-    for (const auto& pin :
-         {pins_.step_ka, pins_.step_kb, pins_.depth_a1, pins_.depth_b1}) {
-      if (!pin) continue;
-      k_steps.Add(*pin);
-      k_steps.Add(std::max<int64_t>(*pin / 2, 1));
-    }
-  }
-  const int64_t l1_bytes = workload_.usable_l1_bytes();
-  const Operand a = {m_tiles,
-                     n_tiles,
-                     l1_bytes / BlockBytesA(p, t.base_m, t.base_k),
-                     pins_.step_m,
-                     pins_.step_ka,
-                     pins_.depth_a1};
-  const Operand b = {n_tiles,
-                     m_tiles,
-                     l1_bytes / BlockBytesB(p, t.base_n, t.base_k),
-                     pins_.step_n,
-                     pins_.step_kb,
-                     pins_.depth_b1};
-  // Single buffers are worth trying only where pins or a budget crowd L1.
-  const bool crowded =
-      a_pinned || b_pinned || a.room_blocks < 4 || b.room_blocks < 4;
-  const auto list = [&](const Operand& x) {
-    return crowded ? PinnedPackets(x, k_blocks, k_steps)
-                   : FreePackets(x, k_blocks, k_steps, breadth);
-  };
-  const PacketList b_list = list(b);
-  for (const Packets& a_packets : list(a)) {
-    for (const Packets& b_packets : b_list) {
-      const bool offered =
-          !a_pinned && !b_pinned && a_packets == usual && b_packets == usual;
-      if (!offered && offer(a_packets, b_packets)) return true;
-    }
-  }
-  return false;
-}
-
-bool BlockOptions::VisitNormCaches(Tiling t, const Extents& call,
-                                   OptionVisitor visit) const {
-  const Problem& p = workload_.problem;
-  const int64_t k_blocks = CeilDiv(t.single_k, t.base_k);
-  const int64_t m_tiles = CeilDiv(call.m, t.base_m);
-  const int64_t n_tiles = CeilDiv(call.n, t.base_n);
-  t.step_ka = pins_.step_ka.value_or(1);
-  t.step_kb = pins_.step_kb.value_or(1);
-  absl::InlinedVector<std::array<int64_t, 5>, 12> offered;
-
-  // Raises a depth towards `wanted`, as far as L1 has room.
-  const auto deepen = [&](int64_t& depth, const std::optional<int64_t>& pin,
-                          int64_t block_bytes, int64_t wanted) {
-    if (IsMx(p.a_dtype)) block_bytes += block_bytes / 16;
-    const int64_t spare =
-        (workload_.usable_l1_bytes() - L1Bytes(p, t)) / block_bytes;
-    if (!pin) depth = std::max(depth, std::min(wanted, depth + spare));
-  };
-  const auto deepen_a = [&](int64_t wanted) {
-    deepen(t.depth_a1, pins_.depth_a1, BlockBytesA(p, t.base_m, t.base_k),
-           wanted);
-  };
-  const auto deepen_b = [&](int64_t wanted) {
-    deepen(t.depth_b1, pins_.depth_b1, BlockBytesB(p, t.base_n, t.base_k),
-           wanted);
-  };
-  // The held operand's cache takes `group` rows of blocks, and the other's what
-  // is left; a group of 0 leaves both with a bare ring.
-  const auto offer = [&](int64_t order, int64_t group) {
-    t.iterate_order = pins_.iterate_order.value_or(order);
-    t.step_m = pins_.step_m.value_or(order == 1 && group > 1 ? group : 1);
-    t.step_n = pins_.step_n.value_or(order == 0 && group > 1 ? group : 1);
-    t.depth_a1 = pins_.depth_a1.value_or(1);
-    t.depth_b1 = pins_.depth_b1.value_or(1);
-    if (!FitsL1(t)) return false;
-    deepen_a(2);
-    deepen_b(2);
-    if (order == 1) deepen_a(group * k_blocks);
-    if (group > 0 && (order == 0 || group > 1)) deepen_b(t.step_n * k_blocks);
-    if (order == 0 && group > 1) deepen_a(k_blocks);
-    const std::array cells = {t.iterate_order, t.step_m, t.step_n, t.depth_a1,
-                              t.depth_b1};
-    if (std::ranges::find(offered, cells) != offered.end()) return false;
-    offered.push_back(cells);
-    return visit(t);
-  };
-  return offer(0, 0) || offer(0, 1) || offer(1, 1) || offer(0, n_tiles) ||
-         offer(1, m_tiles);
 }
 
 }  // namespace cubeplan::matmul_library

@@ -1,10 +1,11 @@
 #ifndef CUBEPLAN_KERNELS_MATMUL_LIBRARY_OPTIONS_H_
 #define CUBEPLAN_KERNELS_MATMUL_LIBRARY_OPTIONS_H_
 
-// The stages of a search that all families share: the base block, and what L1
-// holds. Options come from the capacities and the pins, never from a size.
+// What the families' search spaces share: lists of values, and the stages that
+// choose the base block. Options come from the capacities and the pins.
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -16,6 +17,13 @@
 #include "kernels/search_space.h"
 
 namespace cubeplan::matmul_library {
+
+// Global memory serves rows of this length best.
+inline constexpr int64_t kLineBytes = 512;
+
+constexpr int64_t PowerOfTwoBelow(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
+}
 
 // The values to try for one cell, in order and without repeats.
 class Values {
@@ -69,24 +77,11 @@ class BlockOptions {
   bool VisitBaseK(Tiling t, int64_t k, Breadth breadth,
                   OptionVisitor visit) const;
 
-  // These set the depths, the steps and iterate_order.
-  bool VisitMdlPackets(Tiling t, const Extents& call, Breadth breadth,
-                       OptionVisitor visit) const;
-  bool VisitNormCaches(Tiling t, const Extents& call,
-                       OptionVisitor visit) const;
-
-  // The K blocks in a packet that usually do best, with two of each in L1.
-  int64_t UsualStep(const Tiling& t, int64_t k) const;
-
-  bool FitsL1(const Tiling& t) const {
-    return L1Bytes(workload_.problem, t) <= workload_.usable_l1_bytes();
-  }
-
  private:
   int64_t LargestBaseK(int64_t base_m, int64_t base_n, int64_t l0_slots,
                        int64_t l1_slots) const;
   bool TileFits(int64_t base_m, int64_t base_n, int64_t k) const;
-  bool VisitCommonTiles(const Extents& call, bool whole_chip,
+  bool VisitCommonTiles(const Extents& call, Breadth breadth, bool whole_chip,
                         absl::FunctionRef<bool(int64_t, int64_t)> offer) const;
 
   const Workload& workload_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/matmul_library/options.h"
+#include "kernels/matmul_library/packets.h"
 #include "kernels/matmul_v3/estimate.h"
 #include "kernels/matmul_v3/mode.h"
 #include "kernels/matmul_v3/rules.h"
@@ -24,6 +25,10 @@ enum Stage { kOutline, kBaseK, kPackets, kOrder, kStageCount };
 constexpr int64_t kStrip = kSplitSteps * kSplitBaseSide;
 // Regions and slices of this many elements start on whole sectors.
 constexpr int64_t kSliceUnit = 128;
+
+bool IsBase(Mode mode) {
+  return mode == Mode::kBase || mode == Mode::kBaseKShift;
+}
 
 // Where a block is one tile, a pinned block pins the tile.
 PartialTiling OneTilePins(PartialTiling pins) {
@@ -63,7 +68,8 @@ class Space final : public SearchSpace {
   bool VisitOptions(int stage, const Tiling& draft, Breadth breadth,
                     OptionVisitor visit) const override {
     if (stage == kOutline) {
-      return library::ArePlausible(pins_) && VisitOutlines(breadth, visit);
+      return library::ArePlausible(pins_) &&
+             VisitOutlines(draft, breadth, visit);
     }
     const Mode mode = ModeOf(draft);
     if (mode == Mode::kDeterministicSplitK) return visit(draft);
@@ -139,9 +145,10 @@ class Space final : public SearchSpace {
     t.db_l0c = pins_.db_l0c.value_or(fits ? 2 : 1);
   }
 
-  bool VisitOutlines(Breadth breadth, OptionVisitor visit) const {
+  bool VisitOutlines(const Tiling& draft, Breadth breadth,
+                     OptionVisitor visit) const {
     return ((Offers(Mode::kBase) || Offers(Mode::kBaseKShift)) &&
-            VisitBase(breadth, visit)) ||
+            VisitBase(draft, breadth, visit)) ||
            (Offers(Mode::kDeterministicSplitK) &&
             VisitDeterministicSplits(breadth, visit)) ||
            (Offers(Mode::kSingleCoreSplitK) && VisitRegions(breadth, visit)) ||
@@ -153,10 +160,13 @@ class Space final : public SearchSpace {
             VisitFullLoads(Mode::kBFullLoad, breadth, visit));
   }
 
-  bool VisitBase(Breadth breadth, OptionVisitor visit) const {
+  bool VisitBase(const Tiling& draft, Breadth breadth,
+                 OptionVisitor visit) const {
+    const bool varies = !draft.template_name.empty() && IsBase(ModeOf(draft));
     const PartialTiling pins = OneTilePins(pins_);
     return Blocks(pins).VisitTiles(
-        Started(Mode::kBase), {p_.m, p_.n, p_.k}, breadth, true, [&](Tiling t) {
+        varies ? draft : Started(Mode::kBase), {p_.m, p_.n, p_.k}, breadth,
+        true, [&](Tiling t) {
           t.single_m = pins_.single_m.value_or(t.base_m);
           t.single_n = pins_.single_n.value_or(t.base_n);
           t.cores = pins_.cores.value_or(std::min(cores_, BlockCount(t)));
@@ -196,7 +206,7 @@ class Space final : public SearchSpace {
       for (const int64_t most : {1024, 2048, 512}) {
         panels.Add(
             *library::Slices(size, CeilDiv(size, most), {kSliceUnit}).begin());
-        if (breadth == Breadth::kCommon) break;
+        if (breadth != Breadth::kAll) break;
       }
       for (const int64_t panel : std::move(panels).Pinned(
                keeps_a ? pins_.single_n : pins_.single_m)) {
@@ -234,7 +244,7 @@ class Space final : public SearchSpace {
             std::min(kSplitBaseSide, RoundUp(t.single_n, units_.n)));
         DoubleL0cIfItFits(t);
         if (visit(t)) return true;
-        if (breadth == Breadth::kCommon) break;
+        if (breadth != Breadth::kAll) break;
       }
     }
     return false;
@@ -269,7 +279,7 @@ class Space final : public SearchSpace {
           t.single_k = k;
           t.cores = BlockCount(t) * CeilDiv(p_.k, k);
           if (visit(t)) return true;
-          if (breadth == Breadth::kCommon) break;
+          if (breadth != Breadth::kAll) break;
         }
       }
     }
@@ -322,9 +332,10 @@ class Space final : public SearchSpace {
         t.depth_a1 = pins_.depth_a1.value_or(SaturatingProduct(strip, step));
         t.depth_b1 =
             pins_.depth_b1.value_or(SaturatingProduct(2, t.step_n, step));
-        if ((step > k_blocks && !step_pin) || !Blocks(pins_).FitsL1(t))
+        if ((step > k_blocks && !step_pin) || !library::FitsL1(workload_, t))
           continue;
         if (visit(t)) return true;
+        if (breadth == Breadth::kProbe) return false;
         if (--left == 0) break;
       }
     }
@@ -338,7 +349,8 @@ class Space final : public SearchSpace {
                           std::min(t.single_n, p_.n),
                           std::min(t.single_k, p_.k)};
     if (mode != Mode::kAFullLoad && mode != Mode::kBFullLoad) {
-      return Blocks(pins_).VisitMdlPackets(t, call, breadth, visit);
+      return library::VisitMdlPackets(workload_, pins_, t, call, breadth,
+                                      visit);
     }
     PartialTiling pins = pins_;
     const auto hold = [&](int64_t tiles, auto& step, auto& k_step,
@@ -352,7 +364,7 @@ class Space final : public SearchSpace {
     } else {
       hold(CeilDiv(p_.n, t.base_n), pins.step_n, pins.step_kb, pins.depth_b1);
     }
-    return Blocks(pins).VisitMdlPackets(t, call, breadth, visit);
+    return library::VisitMdlPackets(workload_, pins, t, call, breadth, visit);
   }
 
   // The blocks along M and along N of partitions worth trying: squares and
@@ -378,7 +390,7 @@ class Space final : public SearchSpace {
           beside(std::min<double>(side, p_.m), t.single_n, n_blocks);
       const int64_t m = beside(1.0 * n * t.single_n, t.single_m, m_blocks);
       if (m * n >= t.cores) sizes.emplace_back(m, n);
-      if (breadth == Breadth::kCommon) break;
+      if (breadth != Breadth::kAll) break;
       sizes.emplace_back(m_blocks, beside(p_.m, t.single_n, n_blocks));
       sizes.emplace_back(beside(p_.n, t.single_m, m_blocks), n_blocks);
     }
@@ -394,8 +406,7 @@ class Space final : public SearchSpace {
   // The L2 partitions, the order inside them, and K stagger.
   bool VisitOrders(Mode mode, Tiling t, Breadth breadth,
                    OptionVisitor visit) const {
-    const bool is_base = mode == Mode::kBase || mode == Mode::kBaseKShift;
-    const bool staggers = is_base && Offers(Mode::kBaseKShift) &&
+    const bool staggers = IsBase(mode) && Offers(Mode::kBaseKShift) &&
                           Offers(Mode::kBase) && t.cores > 1 &&
                           std::max(t.step_ka, t.step_kb) * t.base_k < p_.k;
     const auto offer = [&] {
@@ -426,6 +437,7 @@ class Space final : public SearchSpace {
         t.l2_order = order;
         if (offer()) return true;
       }
+      if (breadth == Breadth::kProbe) break;
     }
     return false;
   }
