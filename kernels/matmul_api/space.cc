@@ -345,13 +345,15 @@ class Space final : public SearchSpace {
     const bool staggers = is_mdl && !a_stays && !b_stays && t.cores > 1 &&
                           !workload_.constraints.deterministic;
     const Values k_shifts = Values{staggers ? 1 : 0, 0}.Pinned(pins_.k_shift);
-    // Preloading suits the held operand, if it has a second packet and a slot.
+    // Preloading suits a held operand with a second packet and a slot for it,
+    // beside another that is loaded once.
     const bool holds_a = t.iterate_order == 1;
-    const bool preloads = is_mdl && a_stays && b_stays &&
-                          (holds_a ? t.depth_a1 > t.step_m * t.step_ka &&
-                                         call.m > t.step_m * t.base_m
-                                   : t.depth_b1 > t.step_n * t.step_kb &&
-                                         call.n > t.step_n * t.base_n);
+    const bool a_whole = call.m <= t.step_m * t.base_m;
+    const bool b_whole = call.n <= t.step_n * t.base_n;
+    const bool preloads =
+        is_mdl && a_stays && b_stays &&
+        (holds_a ? !a_whole && b_whole && t.depth_a1 > t.step_m * t.step_ka
+                 : !b_whole && a_whole && t.depth_b1 > t.step_n * t.step_kb);
     const int64_t axis = holds_a ? 1 : 2;
     const Values preload_axes =
         Values{preloads ? axis : 0, 0}.Pinned(pins_.preload);

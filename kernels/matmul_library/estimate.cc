@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "absl/types/span.h"
 #include "executor/timing/hardware_constants.h"
@@ -92,6 +93,10 @@ struct Feed {
   double copy_cycles = 0;
   double slots = 2;
   bool issued_early = false;  // Scalar does not have to run ahead to it.
+  // Norm refills a cache as a whole: the share of tiles in which that happens,
+  // and what MTE2 does in such a tile beyond its mean.
+  double refill_share = 0;
+  double refill_cycles = 0;
 
   double cycles() const { return copies * copy_cycles; }
 };
@@ -261,12 +266,25 @@ class CoreModel {
           .cols = down ? outer : k};
       cycles += count * prices.Cycles(load, inputs_[side], Memory::kL1);
     }
-    const double slots = operand.slots + operand.cache_blocks;
-    return {.copies = packets.count() * packets_per_tile_row * reads_[side] /
-                      tiles_[Other(side)].count(),
-            .copy_cycles = cycles / packets.count(),
-            .slots = operand.pinned ? 1 : slots,
-            .issued_early = operand.preload || spec_.prefetch};
+    const double across = tiles_[Other(side)].count();
+    Feed feed = {
+        .copies =
+            packets.count() * packets_per_tile_row * reads_[side] / across,
+        .copy_cycles = cycles / packets.count(),
+        .slots = static_cast<double>(operand.slots + operand.cache_blocks),
+        .issued_early = operand.preload || spec_.prefetch};
+    // A preload waits for the slot just used up, and so does all behind it.
+    if (operand.pinned || (operand.preload && reads_[Other(side)] > 1)) {
+      feed.slots = 1;
+    }
+    if (operand.cache_blocks > 0) {
+      const OperandSpec& other = spec_.operands[Other(side)];
+      const double sharing = CeilDiv(other.group, other.base);
+      feed.refill_share =
+          1 / (side == spec_.held ? across : std::min(across, sharing));
+      feed.refill_cycles = cycles - feed.cycles();
+    }
+    return feed;
   }
 
   // How long the cube waits for copies that take `cycles` to arrive, if a
@@ -367,7 +385,14 @@ class CoreModel {
     const double paced =
         inner + stalls + drain - at_start * std::min(drain, both_stall);
     const double loads = a.cycles() + b.cycles();
-    const double cycles = std::max({paced, loads, scalar, fixpipe});
+    double cycles = std::max({paced, loads, scalar, fixpipe});
+    // A refill starts only when the cube is done with the cache.
+    for (const Feed* feed : {&a, &b}) {
+      if (feed->refill_share == 0) continue;
+      cycles += feed->refill_share *
+                (feed->copy_cycles + latency +
+                 std::max(loads + feed->refill_cycles - cycles, 0.0));
+    }
 
     if (i == 0 && j == 0) {
       // The first packets wait for nothing but hide behind nothing; where MTE2
@@ -526,8 +551,10 @@ double BusiestBlocks(const Problem& p, const Tiling& t, int64_t layers) {
     const int64_t each = count * layers / t.cores;
     return kPartThatShrinks * each * (side - size % side) / side;
   };
-  return std::max(1.0, CeilDiv(m_blocks * n_blocks * layers, t.cores) -
-                           saved(p.m, t.single_m, n_blocks) -
+  // Rows are dealt fastest, so a common factor keeps some cores off the last.
+const bool mixed = t.l2_m_tiles > 1 || std::gcd(m_blocks, t.cores) == 1;
+return std::max(1.0, CeilDiv(m_blocks * n_blocks * layers, t.cores) -
+                           (mixed ? saved(p.m, t.single_m, n_blocks) : 0) -
                            saved(p.n, t.single_n, m_blocks));
 }
 

@@ -20,10 +20,11 @@ using library::VectorPass;
 // A core's region is cut into strips, and each strip into chunks of K.
 void CutRegions(const Problem& p, const Tiling& t, CubeWork& work) {
   const library::Side side = t.l2_order == 0 ? kSideA : kSideB;
-  const double region = work.call.outer(side);
+  // A short tile at the region's edge takes nearly a whole one's time.
+const double region = RoundUp(work.call.outer(side), work.spec.operands[side].base);
   work.call.outer(side) =
       std::min(work.call.outer(side), work.spec.operands[side].group);
-  work.calls *= region / work.call.outer(side) * p.k / work.call.k;
+  work.calls *= region / RoundUp(work.call.outer(side), work.spec.operands[side].base) * p.k / work.call.k;
   work.atomic_share = 1 - 1.0 / CeilDiv(p.k, t.single_k);
   work.to_workspace = BitsOf(p.c_dtype) < 32;
 }
