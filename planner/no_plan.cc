@@ -50,15 +50,25 @@ std::vector<Violation> Breaches(const BoundQuery& query,
   return breaches;
 }
 
-// The rules that the pins break, with the other cells as the family would fill
-// them, or else as small as can be, so that no avoidable breach is blamed.
-std::vector<Violation> UnavoidableBreaches(const BoundQuery& query) {
-  std::vector<Violation> usual = Breaches(query, query.cells);
+// Adds the rules that the pins break both with the other cells as the family
+// would fill them and with the smallest tile, so that no avoidable breach is
+// blamed. Each rule is named once.
+void AddUnavoidableBreaches(const BoundQuery& query,
+                            std::vector<Violation>& all) {
   PartialTiling least = query.cells;
   least.base_m = least.base_m.value_or(kFractalRows);
   least.base_n = least.base_n.value_or(kFractalRows);
-  std::vector<Violation> small = Breaches(query, least);
-  return !small.empty() && small.size() < usual.size() ? small : usual;
+  const std::vector<Violation> with_least = Breaches(query, least);
+  const auto has = [](const std::vector<Violation>& list, const Violation& v) {
+    return std::ranges::find(list, v.rule, &Violation::rule) != list.end();
+  };
+  const std::vector<Violation> named = all;
+  for (Violation& breach : Breaches(query, query.cells)) {
+    if (!has(named, breach) &&
+        (with_least.empty() || has(with_least, breach))) {
+      all.push_back(std::move(breach));
+    }
+  }
 }
 
 std::string PinList(const PartialTiling& pins) {
@@ -89,19 +99,15 @@ Plan ExplainNoPlan(const BoundQuery& query) {
   if (const auto violations = ProblemViolations(query); !violations.empty()) {
     return DescribeIllegal(violations, std::nullopt);
   }
-  // Each round finds one set of pins that cannot hold together, and lifts it.
   std::vector<Violation> breaches;
+  AddUnavoidableBreaches(query, breaches);
+  // Each round finds one set of pins that cannot hold together, and lifts it.
   std::vector<std::string> faults;
   BoundQuery rest = query;
   do {
     BoundQuery at_fault = rest;
     KeepPinsAtFault(at_fault);
-    for (Violation& breach : UnavoidableBreaches(at_fault)) {
-      if (std::ranges::find(breaches, breach.detail, &Violation::detail) ==
-          breaches.end()) {
-        breaches.push_back(std::move(breach));
-      }
-    }
+    AddUnavoidableBreaches(at_fault, breaches);
     if (IsBlank(at_fault.cells)) break;
     faults.push_back(PinList(at_fault.cells));
     Lift(at_fault.cells, rest.cells);

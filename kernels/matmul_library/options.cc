@@ -118,10 +118,10 @@ bool BlockOptions::TileFits(int64_t base_m, int64_t base_n, int64_t k) const {
       base_m * base_n > most_area_) {
     return false;
   }
-  // A group of several tiles needs all of K in one packet.
+  // Under MDL, a group of several tiles needs all of K in one packet.
   const auto least_k = [&](const auto& outer_step, const auto& k_step) {
     const bool resident = outer_step > 1 || pins_.preload > 0;
-    return resident && k_step && pins_.template_name != "norm"
+    return resident && k_step && pins_.template_name == "mdl"
                ? CeilDiv(k, *k_step)
                : 1;
   };

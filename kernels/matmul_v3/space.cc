@@ -41,6 +41,17 @@ PartialTiling OneTilePins(PartialTiling pins) {
   return pins;
 }
 
+// The tile's side, or less where pinned partitions need more blocks.
+int64_t BlockSide(int64_t size, int64_t base,
+                  const std::optional<int64_t>& count_pin,
+                  const std::optional<int64_t>& size_pin) {
+  const int64_t blocks =
+      (count_pin.value_or(1) - 1) * std::max<int64_t>(size_pin.value_or(1), 1) +
+      1;
+  return CeilDiv(size, base) >= blocks ? base
+                                       : std::max<int64_t>(size / blocks, 1);
+}
+
 // The count and the size of an axis's partitions, each about `wanted` blocks.
 std::pair<int64_t, int64_t> Partitions(int64_t blocks, int64_t wanted,
                                        const std::optional<int64_t>& count_pin,
@@ -167,8 +178,10 @@ class Space final : public SearchSpace {
     return Blocks(pins).VisitTiles(
         varies ? draft : Started(Mode::kBase), {p_.m, p_.n, p_.k}, breadth,
         true, [&](Tiling t) {
-          t.single_m = pins_.single_m.value_or(t.base_m);
-          t.single_n = pins_.single_n.value_or(t.base_n);
+          t.single_m = pins_.single_m.value_or(
+              BlockSide(p_.m, t.base_m, pins_.l2_m_tiles, pins_.l2_m_blocks));
+          t.single_n = pins_.single_n.value_or(
+              BlockSide(p_.n, t.base_n, pins_.l2_n_tiles, pins_.l2_n_blocks));
           t.cores = pins_.cores.value_or(std::min(cores_, BlockCount(t)));
           return visit(t);
         });
@@ -182,7 +195,8 @@ class Space final : public SearchSpace {
     t.single_k = kSplitSteps * t.base_k;
     DoubleL0cIfItFits(t);
     const int64_t chunks = CeilDiv(p_.k, t.single_k);
-    if (chunks == 1 && pins_.template_name.empty()) return false;
+    if (chunks == 1 && pins_.template_name.empty() && !pins_.single_k)
+      return false;
     const auto even = [&](int64_t most) {
       return CeilDiv(chunks, CeilDiv(chunks, std::max<int64_t>(most, 1)));
     };
@@ -274,7 +288,7 @@ class Space final : public SearchSpace {
           continue;
         }
         for (const int64_t k :
-             library::Slices(p_.k, slices, {kSliceUnit, kFractalRows})
+             library::Slices(p_.k, slices, {kSliceUnit, kFractalRows, units_.k})
                  .Pinned(pins_.single_k)) {
           t.single_k = k;
           t.cores = BlockCount(t) * CeilDiv(p_.k, k);
@@ -320,15 +334,19 @@ class Space final : public SearchSpace {
     Values strips;
     for (const int64_t tiles : {3, 2, 1, 4})
       strips.Add(std::min(tiles, m_tiles));
-    t.step_n = pins_.step_n.value_or(1);
-    for (const int64_t strip : std::move(strips).Pinned(pins_.step_m)) {
-      t.step_m = strip;
+    for (const int64_t strip : std::move(strips).Pinned(
+             pins_.step_m ? pins_.step_m : pins_.depth_a1)) {
       // The longest chunks that fit, as C is written once for each.
       int left = all ? 3 : 1;
       for (const int64_t step :
            Values{16, 12, 8, 6, 5, 4, 3, 2, 1}.Pinned(step_pin)) {
         t.step_ka = t.step_kb = step;
         t.single_k = step * t.base_k;
+        t.step_m = pins_.step_m.value_or(
+            pins_.depth_a1 ? std::max<int64_t>(*pins_.depth_a1 / step, 1)
+                           : strip);
+        t.step_n = pins_.step_n.value_or(
+            std::max<int64_t>(pins_.depth_b1.value_or(0) / (2 * step), 1));
         t.depth_a1 = pins_.depth_a1.value_or(SaturatingProduct(strip, step));
         t.depth_b1 =
             pins_.depth_b1.value_or(SaturatingProduct(2, t.step_n, step));
@@ -355,8 +373,8 @@ class Space final : public SearchSpace {
     PartialTiling pins = pins_;
     const auto hold = [&](int64_t tiles, auto& step, auto& k_step,
                           auto& depth) {
-      step = step.value_or(tiles);
       k_step = k_step.value_or(CeilDiv(p_.k, t.base_k));
+      step = step.value_or(depth ? *depth / *k_step : tiles);
       depth = depth.value_or(SaturatingProduct(*step, *k_step));
     };
     if (mode == Mode::kAFullLoad) {
