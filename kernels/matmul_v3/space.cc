@@ -374,7 +374,8 @@ class Space final : public SearchSpace {
     const auto hold = [&](int64_t tiles, auto& step, auto& k_step,
                           auto& depth) {
       k_step = k_step.value_or(CeilDiv(p_.k, t.base_k));
-      step = step.value_or(depth ? *depth / *k_step : tiles);
+      step =
+          step.value_or(depth ? std::max<int64_t>(*depth / *k_step, 1) : tiles);
       depth = depth.value_or(SaturatingProduct(*step, *k_step));
     };
     if (mode == Mode::kAFullLoad) {
@@ -457,7 +458,15 @@ class Space final : public SearchSpace {
       }
       if (breadth == Breadth::kProbe) break;
     }
-    return false;
+    // If either size is 0 the operator derives both, which may save a pinned
+    // one.
+    if (pins_.l2_m_blocks.has_value() == pins_.l2_n_blocks.has_value())
+      return false;
+    t.l2_m_tiles = pins_.l2_m_tiles.value_or(1);
+    t.l2_n_tiles = pins_.l2_n_tiles.value_or(1);
+    t.l2_m_blocks = pins_.l2_m_blocks.value_or(0);
+    t.l2_n_blocks = pins_.l2_n_blocks.value_or(0);
+    return offer();
   }
 
   const Workload& workload_;

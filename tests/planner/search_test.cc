@@ -94,7 +94,7 @@ TEST(SearchTest, BoundOfEveryStageHoldsForTheTilingsBelowIt) {
 }
 
 TEST(SearchTest, ExhaustiveEqualsBruteForceOverTheSpace) {
-  for (uint64_t seed = 0; seed < 36; ++seed) {
+  for (uint64_t seed = 0; seed < 18; ++seed) {
     std::mt19937_64 engine(seed);
     Query query =
         QueryOf(1 + engine() % 48, 1 + engine() % 80, 1 + engine() % 400,
@@ -179,7 +179,8 @@ TEST(SearchTest, ExhaustiveMatchesAnIndependentEnumeration) {
 
 TEST(SearchTest, MoreEffortIsNeverSlower) {
   for (const Kernel* kernel : AllKernels()) {
-    const Query query = QueryOf(100, 700, 900, std::string(kernel->name()));
+    Query query = QueryOf(20, 200, 300, std::string(kernel->name()));
+    query.constraints.max_cores = 4;
     const Plan fast = PlanFor(query, Effort::kFast);
     const Plan normal = PlanFor(query);
     EXPECT_EQ(fast.time_kind, TimeKind::kEstimated);

@@ -1,0 +1,2 @@
+cubeplan_benchmark(search cubeplan::planner cubeplan::formats cubeplan::bench_rtt
+  Threads::Threads)
