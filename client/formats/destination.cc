@@ -1,5 +1,7 @@
 #include "client/formats/destination.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +11,7 @@
 #include <fstream>
 #include <iostream>
 #include <iterator>
+#include <random>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -54,7 +57,7 @@ class Staging {
     }
     const fs::path draft =
         place.parent_path() /
-        absl::StrCat(".cubeplan-", getpid(), "-", files_.size());
+        absl::StrCat(".cubeplan-", std::random_device()(), "-", files_.size());
     std::FILE* file = std::fopen(draft.c_str(), "wbx");
     if (file == nullptr) return CannotWrite(path, std::strerror(errno));
     files_.push_back({draft, place});
@@ -97,6 +100,23 @@ absl::Status WriteToStream(const std::string& path, const OutputFile& file) {
 
 }  // namespace
 
+// Where the file system has no locks, a merge goes on without one.
+class Destination::FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder)
+      : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    if (descriptor_ >= 0) flock(descriptor_, LOCK_EX);
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+ private:
+  int descriptor_;
+};
+
 bool Destination::is_folder() const {
   std::error_code error;
   return path_ != "-" &&
@@ -110,7 +130,13 @@ std::string Destination::PathOf(absl::string_view name) const {
 absl::StatusOr<std::string> Destination::Read(absl::string_view name) const {
   const std::string path = PathOf(name);
   std::error_code error;
-  if (path == "-" || !fs::is_regular_file(path, error)) return "";
+  if (path == "-" || IsStream(path)) return "";
+  if (lock_ == nullptr) {
+    if (is_folder()) fs::create_directories(path_, error);
+    lock_ =
+        std::make_shared<FolderLock>(fs::absolute(path, error).parent_path());
+  }
+  if (!fs::is_regular_file(path, error)) return "";
   const auto size = fs::file_size(path, error);
   if (!error && std::cmp_greater(size, kMaxFileBytes)) {
     return CannotWrite(path, "what it holds is past the limit of 1 GiB");

@@ -1,6 +1,7 @@
 #ifndef CUBEPLAN_CLIENT_FORMATS_DESTINATION_H_
 #define CUBEPLAN_CLIENT_FORMATS_DESTINATION_H_
 
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -30,7 +31,9 @@ class Destination {
   // Where the file of this proper name goes.
   std::string PathOf(absl::string_view name) const;
 
-  // What is there now; empty if nothing is.
+  // What is there now; empty if nothing is. Other processes that read through a
+  // Destination in the same folder then wait until this one is gone, so that
+  // two merges lose nothing.
   absl::StatusOr<std::string> Read(absl::string_view name) const;
 
   // Creates a missing folder, and replaces the files only once all are whole on
@@ -38,7 +41,10 @@ class Destination {
   absl::Status Write(absl::Span<const OutputFile> files) const;
 
  private:
+  class FolderLock;
+
   std::string path_;
+  mutable std::shared_ptr<FolderLock> lock_;
 };
 
 }  // namespace cubeplan::formats

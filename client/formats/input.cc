@@ -34,18 +34,22 @@ absl::StatusOr<Imported> Import(Source& source, const InputOptions& options) {
   CUBEPLAN_RETURN_IF_ERROR(source.CheckText());
   const absl::string_view text = absl::StripAsciiWhitespace(source.head());
   if (text.empty()) return source.Error("the file is empty");
-  if (IsJsonArray(text)) return ImportJsonTable(source);
-  if (absl::StartsWith(text, "{")) {
-    return absl::StrContains(text, "\"info_dict\"")
-               ? ImportBank(source, options)
-               : ImportModelConfig(source, options);
+  const bool is_object = absl::StartsWith(text, "{");
+  if ((is_object || IsJsonArray(text)) &&
+      absl::StrContains(text, "\"info_dict\"")) {
+    return ImportBank(source, options);
   }
+  if (is_object) return ImportModelConfig(source, options);
+  if (IsJsonArray(text)) return ImportJsonTable(source);
   if (absl::StrContains(text, "[SoCInfo]")) {
     return source.Error(
         "this is a platform file, which holds no problems; pass it as "
         "--chip-file");
   }
   std::optional<CsvHeader> header = FindHeader(source);
+  if (!header.has_value() && absl::StrContains(text, "\":")) {
+    return source.Error("text stands before the JSON; remove it");
+  }
   if (!header.has_value()) {
     return source.Error(
         "no line names the columns m, n and k, and the file is no profiler "

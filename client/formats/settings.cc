@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <sstream>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/fields.h"
@@ -47,9 +47,12 @@ absl::StatusOr<std::vector<Row::Cell>> ParseIni(const SmallFile& file) {
   // one as a continuation. Its switches for that are globals, so it is given
   // short, trimmed lines instead; no value that we read is long.
   std::string text;
-  for (const absl::string_view line : absl::StrSplit(file.text, '\n')) {
+  std::istringstream stream(file.text);
+  Source lines(stream, file.name);
+  for (std::string line; lines.NextLine(line);) {
     absl::StrAppend(&text, Trimmed(line).substr(0, INI_MAX_LINE - 3), "\n");
   }
+  CUBEPLAN_RETURN_IF_ERROR(lines.status());
   std::vector<Row::Cell> cells;
   const int bad_line = ini_parse_string(
       text.c_str(),
@@ -72,10 +75,13 @@ absl::StatusOr<std::vector<Row::Cell>> ParseIni(const SmallFile& file) {
 std::string ReadChipName(Fields& ini) {
   constexpr absl::string_view kPath = "version.SoC_version";
   const absl::string_view name = ini.Text(kPath);
-  if (name.empty() || !std::ranges::all_of(name, [](char c) {
+  if (name.empty())
+    ini.Fail(kPath, "it is missing, so this is no platform file");
+  if (!std::ranges::all_of(name, [](char c) {
         return absl::ascii_isalnum(c) || c == '_' || c == '-';
       })) {
-    ini.Fail(kPath, "it must name the chip in letters, digits, _ and -");
+    ini.Fail(kPath, absl::StrCat(Quoted(name),
+                                 " must be letters, digits, _ and - alone"));
   }
   return std::string(name);
 }

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <map>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -42,6 +43,9 @@ TEST(ChipFileTest, ReadsAChipOfTheUsersOwn) {
   EXPECT_EQ(chip.vector_cores, 16);
   EXPECT_EQ(chip.l0b_bytes, 32768);
   EXPECT_EQ(chip.memory_bytes_per_cycle, 16);
+  EXPECT_EQ(ValueOrFail(ReadChipFile(folder.Put(
+                "cr.ini", absl::StrReplaceAll(kPlatform, {{"\n", "\r"}})))),
+            chip);
 }
 
 TEST(ChipFileTest, NamesWhatIsWrong) {
@@ -180,6 +184,19 @@ TEST(DestinationTest, WritesTheFileNamedOrProperNamesIntoAFolder) {
   EXPECT_TRUE(IsInvalid(one.Write(files), "name a folder"));
   ASSERT_TRUE(IsOk(one.Write({files[1]})));
   EXPECT_EQ(ContentsOf(folder.PathOf("mine")), "B");
+}
+
+TEST(DestinationTest, MergesAtTheSameTimeLoseNothing) {
+  const ScratchFolder folder;
+  const auto append = [&] {
+    const Destination bank(folder.PathOf("new/"));
+    EXPECT_TRUE(
+        IsOk(bank.Write({{"bank", ValueOrFail(bank.Read("bank")) + "x"}})));
+  };
+  std::vector<std::jthread> writers(8);
+  for (std::jthread& writer : writers) writer = std::jthread(append);
+  writers.clear();
+  EXPECT_EQ(ContentsOf(folder.PathOf("new/bank")), "xxxxxxxx");
 }
 
 TEST(DestinationTest, KeepsLinksAndPermissions) {

@@ -185,6 +185,19 @@ TEST(ProfileTest, MergesLaunchesAndSkipsBadRows) {
   EXPECT_EQ(RowsWith(on_950, "notes", "own kernel"), 3);
 }
 
+TEST(ProfileTest, NeverTakesAnUnreadableDurationInSilence) {
+  const std::string line =
+      Line("MatMul", "8,64;64,32", "FLOAT;FLOAT", "8,32", "FLOAT");
+  const Table table =
+      Read(kHeader + line + absl::StrReplaceAll(line, {{",10,", ",#REF!,"}}));
+  EXPECT_EQ(table.rows.at(0).Get("default_us"), "10");
+  EXPECT_TRUE(Contains(
+      table.notes, "no duration can be read for 1 matmul (first on line 3)"));
+  EXPECT_TRUE(IsInvalid(
+      TryRead(absl::StrReplaceAll(kHeader, {{"(us)", "(ms)"}}) + line).status(),
+      "no column Duration(us)"));
+}
+
 InputOptions Serving(int64_t tp, int64_t ep = 1, const char* tokens = "16") {
   InputOptions options = On910B3();
   options.model = {tp, ep, tokens};

@@ -110,6 +110,8 @@ TEST(TableReaderTest, RefusesAFileThatCannotBeRead) {
       {"m,n,k,M\n", "two columns are named m"},
       {"\xFF\xFEm\0,\0"s, "UTF-16"},
       {"PK\x03\x04\0\0"s, "workbook"},
+      {"// mine\n{\"model_type\": \"llama\"}", "text stands before the JSON"},
+      {R"([{"info_dict":{}}])", "no array around them"},
       {"[SoCInfo]\nl2_size=1\n", "--chip-file"},
       {R"([{"m":1,"n":2,"k":3},)", "object 2: malformed JSON"},
       {"m,n,k\n" + std::string(kMiB + 1, '1'), "limit of 1 MiB"},

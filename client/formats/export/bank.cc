@@ -264,11 +264,11 @@ absl::StatusOr<OutputFile> Merge(const std::string& name,
 
 std::string HowToInstall(const std::string& name) {
   return absl::StrFormat(
-      "to install it, copy it under this very name into "
-      "$TUNE_BANK_PATH/%s/unified_bank/, keep it writable, and restart the "
+      "to install it, copy it to $TUNE_BANK_PATH/%s/unified_bank/%s, keep it "
+      "writable, and restart the "
       "process. aclnnMatmul sends only some shapes to MatMulV3: check the type "
       "in a profile",
-      ParseBankName(name)->chip);
+      ParseBankName(name)->chip, name);
 }
 
 }  // namespace

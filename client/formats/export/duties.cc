@@ -28,7 +28,8 @@ void AddConfiguration(const Problem& p, const Tiling& t, Lines& duties) {
   }
   if (t.constant_tiling == 1) {
     duties.emplace_back(
-        "Compile the tiling in as a constant (GetMatmulApiTiling).");
+        "Compile the tiling in as a constant (GetMatmulApiTiling); each call's "
+        "extent may still be set at run time.");
   }
   if (p.a_dtype == DataType::kHf32) duties.emplace_back("Call SetHF32(true).");
   if (p.lda != 0 || p.ldb != 0 || p.ldc != 0) {

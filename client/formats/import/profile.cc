@@ -149,7 +149,7 @@ class Profile {
   std::optional<Chip> chip_;
   std::vector<Launches> problems_;
   absl::flat_hash_map<decltype(KeyOf({}, false)), size_t> index_;
-  Tally all_, matmuls_, guessed_, without_shapes_;
+  Tally all_, matmuls_, guessed_, untimed_, without_shapes_;
   std::map<std::string, Tally> skipped_;
   int64_t most_blocks_ = 0;
   double cycles_ = 0;
@@ -223,7 +223,10 @@ void Profile::AddMatmul(const CsvRecord& record, ProfiledMatmul matmul,
   if (matmul.trans_a_guessed || matmul.trans_b_guessed) {
     guessed_.Add(record.line, us);
   }
-  if (us == 0) return;
+  if (us == 0) {
+    untimed_.Add(record.line, us);
+    return;
+  }
 
   ++launches.timed_rows;
   const double core_us = Number(record, layout_.core_time);
@@ -284,6 +287,12 @@ std::vector<std::string> Profile::Notes() const {
     if (count > 0)
       notes.push_back(absl::StrCat(Counted(count, "problem"), what));
   };
+  if (untimed_.rows > 0) {
+    notes.push_back(
+        absl::StrFormat("no duration can be read for %s (first on line %d), so "
+                        "the times and their order leave them out",
+                        Counted(untimed_.rows, "matmul"), untimed_.first_line));
+  }
   if (guessed_.rows > 0) {
     notes.push_back(absl::StrCat(
         "transposes are guessed for ", Counted(guessed_.rows, "row"),
@@ -395,6 +404,11 @@ absl::StatusOr<Imported> ImportProfile(Source& source, CsvHeader header,
       return source.Error(absl::StrCat("the profile has no column ", key,
                                        "; give it as the profiler wrote it"));
     }
+  }
+  if (!header.Find({"task_duration_us", "duration_us"})) {
+    return source.Error(
+        "the profile has no column Duration(us); give it as the profiler wrote "
+        "it");
   }
   std::optional<Chip> chip;
   if (options.defaults.Has("chip")) {

@@ -99,10 +99,10 @@ Row TCubeRow(const TCubeTiling& tiling, const Row& flags) {
 absl::StatusOr<Imported> ImportBank(Source& source,
                                     const InputOptions& options) {
   const absl::string_view text = Trimmed(source.head());
-  if (Trimmed(text.substr(0, text.find('\n'))) == "{") {
+  if (text.front() == '[' || Trimmed(text.substr(0, text.find('\n'))) == "{") {
     return source.Error(
         "a bank has one whole entry on each line, and the operator reads no "
-        "other layout; `jq -c .` restores it");
+        "other layout: no array around them, and no line breaks inside one");
   }
   const Row named = CellsOfName(source, options);
   Imported table{.kind = InputKind::kBank, .columns = {"id"}};
@@ -110,13 +110,13 @@ absl::StatusOr<Imported> ImportBank(Source& source,
     table.columns.push_back(column);
   const DataType flagged =
       ParseDataType(options.defaults.Get("dtype")).value_or(DataType::kFp16);
-  table.next = [&source, named, flagged,
-                number = int64_t{0}]() mutable -> NextRow {
+  table.next = [&source, named, flagged, number = int64_t{0},
+                entries = int64_t{0}]() mutable -> NextRow {
     for (std::string line; source.NextLine(line);) {
       ++number;
       if (Trimmed(line).empty()) continue;
       Row row = named;
-      row.Set("id", absl::StrCat("entry_", number));
+      row.Set("id", absl::StrCat("entry_", ++entries));
       row.set_origin(source.Origin(number));
       row.set_fault(ReadBankLine(line, flagged, row));
       return row;

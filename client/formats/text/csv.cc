@@ -98,8 +98,9 @@ bool IsNegativeNumber(absl::string_view text) {
 }  // namespace
 
 std::string HeadingKey(absl::string_view heading) {
+  heading = Trimmed(heading);
   std::string key;
-  for (const char c : Trimmed(heading)) {
+  for (const char c : heading) {
     if (!absl::StrContains(" _-()", c)) {
       key += absl::ascii_tolower(c);
     } else if (!absl::EndsWith(key, "_")) {
@@ -178,9 +179,12 @@ bool CsvReader::CloseQuote(CsvRecord& record) {
   const size_t whole_cells = record.cells.size();
   std::vector<std::string> taken;
   auto outcome = Parser::Outcome::kInsideQuotes;
+  int64_t bytes = 0;
   while (outcome == Parser::Outcome::kInsideQuotes &&
-         taken.size() < kMaxLinesInRecord && TakeLine(line_)) {
+         taken.size() < kMaxLinesInRecord && bytes < kMaxLineBytes &&
+         TakeLine(line_)) {
     taken.push_back(line_);
+    bytes += std::ssize(line_);
     outcome = parser_->Continue(line_);
   }
   if (outcome == Parser::Outcome::kEnded) return true;

@@ -78,8 +78,8 @@ absl::Status Source::CheckText() const {
   }
   if (absl::StrContains(head(), '\0')) {
     return Error(
-        "the file is binary, but no TCubeTiling of 200 bytes; unpack it if it "
-        "is compressed, or save it as UTF-8 text");
+        "the file holds NUL bytes, yet is no TCubeTiling of 200 bytes; unpack "
+        "it if it is compressed, or save it as UTF-8 text");
   }
   return absl::OkStatus();
 }
