@@ -15,9 +15,9 @@ constexpr int64_t kAttemptsPerDraft = 512;
 // Likewise for the whole space, so that impossible pins are refused quickly.
 constexpr int64_t kAttemptsInAll = 200'000;
 
-// Estimates are least sure across templates, so the best of each stays in the
+// Estimates are least sure across kinds, so the best of each stays in the
 // running unless it is this much slower than the best of all.
-constexpr double kTemplateSlack = 1.15;
+constexpr double kKindSlack = 1.15;
 
 int DifferingCells(const Tiling& a, const Tiling& b) {
   int count = a.template_name == b.template_name ? 0 : 1;
@@ -33,12 +33,17 @@ Structure StructureOf(const BoundQuery& query, const Tiling& t) {
   const Problem& p = query.workload.problem;
   const auto templates = query.kernel->templates();
   const int64_t k = std::min(p.k, t.single_k);
-  return {std::ranges::find(templates, absl::string_view(t.template_name)) -
-              templates.begin(),
+  const int64_t template_index =
+      std::ranges::find(templates, absl::string_view(t.template_name)) -
+      templates.begin();
+  // Passes repeat one grid of cores; partitions, which have a size, only order
+  // the blocks.
+  const bool passes = t.l2_m_blocks == 0 && t.l2_n_blocks == 0;
+  return {2 * template_index + (t.single_k < p.k ? 1 : 0),
           t.base_m,
           t.base_n,
-          CeilDiv(MatrixRows(p), t.single_m * t.l2_m_tiles),
-          CeilDiv(p.n, t.single_n * t.l2_n_tiles),
+          CeilDiv(MatrixRows(p), t.single_m * (passes ? t.l2_m_tiles : 1)),
+          CeilDiv(p.n, t.single_n * (passes ? t.l2_n_tiles : 1)),
           CeilDiv(p.k, t.single_k),
           t.batch_cores,
           (t.step_ka * t.base_k >= k && t.single_n > t.base_n ? 1 : 0) +
@@ -58,7 +63,7 @@ void KeepFastest(const BoundQuery& query, size_t limit, bool distinct,
   std::vector<Structure> seen;
   for (const auto& [time_us, i] : order) {
     const bool full = kept.size() >= limit;
-    if (full && (!distinct || time_us > order[0].first * kTemplateSlack)) break;
+    if (full && (!distinct || time_us > order[0].first * kKindSlack)) break;
     if (distinct) {
       const Structure structure = StructureOf(query, tilings[i].tiling);
       if (std::ranges::any_of(seen, [&](const Structure& other) {
@@ -175,7 +180,7 @@ std::vector<TimedTiling> Explorer::Beam(const BeamShape& shape) {
     if (beam.size() < shape.results) return;
     entry_us =
         std::max(beam.back().timing.task_us,
-                 shape.distinct ? beam[0].timing.task_us * kTemplateSlack : 0);
+                 shape.distinct ? beam[0].timing.task_us * kKindSlack : 0);
   };
   for (int stage = 0; stage < space_->stages(); ++stage) {
     for (const TimedTiling& parent : parents) {
@@ -196,14 +201,12 @@ std::vector<TimedTiling> Explorer::Beam(const BeamShape& shape) {
     }
     trim();
     parents.clear();
+    std::vector<int64_t> kinds;
     for (const TimedTiling& timed : beam) {
-      const auto has_its_template = [&](const TimedTiling& parent) {
-        return parent.tiling.template_name == timed.tiling.template_name;
-      };
-      if (parents.size() < shape.width ||
-          std::ranges::none_of(parents, has_its_template)) {
-        parents.push_back(timed);
-      }
+      const int64_t kind = StructureOf(query_, timed.tiling)[0];
+      const bool is_new = std::ranges::find(kinds, kind) == kinds.end();
+      if (is_new) kinds.push_back(kind);
+      if (is_new || parents.size() < shape.width) parents.push_back(timed);
     }
   }
   return beam;

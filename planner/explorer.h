@@ -21,13 +21,14 @@
 namespace cubeplan {
 
 // Tilings with the same structure differ only in detail: they share template,
-// base block, the ways that the work is cut, and what stays in L1.
+// base block, the ways that the work is cut, and what stays in L1. The first
+// entry is their kind: the template, and whether K is split.
 using Structure = std::array<int64_t, 8>;
 Structure StructureOf(const BoundQuery& query, const Tiling& tiling);
 
 // Sorts by time, the earlier first among equals, and keeps at most `limit`.
 // With `distinct` it keeps only the fastest of each structure, and beyond the
-// limit that of each other template that comes close.
+// limit that of each other kind that comes close.
 void KeepFastest(const BoundQuery& query, size_t limit, bool distinct,
                  std::vector<TimedTiling>& tilings);
 

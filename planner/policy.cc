@@ -24,8 +24,8 @@ bool MayWin(const Contender& contender, const Contender* running) {
 // Among ties, the least wins.
 auto Preference(const Contender& c) {
   return std::tuple(c.role == Role::kCandidate,
-                    -static_cast<int>(c.evidence.confidence), c.cores,
-                    c.predicted_us);
+                    -static_cast<int>(c.evidence.confidence), c.has_warning,
+                    c.cores, c.predicted_us);
 }
 
 std::string WhyNot(const Contender& other, const Contender& chosen,
@@ -45,6 +45,8 @@ std::string WhyNot(const Contender& other, const Contender& chosen,
     preferred = "is the baseline";
   } else if (chosen.evidence.confidence > other.evidence.confidence) {
     preferred = "is more like those that were measured";
+  } else if (other.has_warning && !chosen.has_warning) {
+    preferred = "carries no warning";
   }
   return absl::StrFormat("only %.1f%% faster, and the chosen plan %s",
                          100 * Gain(chosen, other), preferred);

@@ -29,6 +29,7 @@ struct Contender {
   double predicted_us = 0;
   Evidence evidence;
   Role role = Role::kCandidate;
+  bool has_warning = false;  // Such as a 16-bit C that is rounded many times.
 };
 
 // Indices into the contenders.
@@ -44,7 +45,8 @@ double Margin(const Contender& baseline, const Contender& candidate);
 
 // A running baseline is left only for a gain above the margin. Among the rest
 // the fastest wins, but ties go to the baseline, then to the best confidence,
-// then to fewer cores. Takes at least one contender, and at most one baseline.
+// then to a plan without a warning, then to fewer cores. Takes at least one
+// contender, and at most one baseline.
 Choice Choose(absl::Span<const Contender> contenders);
 
 }  // namespace cubeplan

@@ -263,6 +263,11 @@ Choice ChooseAmong(const BoundQuery& query, const SearchResult& result) {
   using Role = Contender::Role;
   std::vector<Contender> contenders;
   contenders.reserve(result.candidates.size());
+  // Warnings only break ties, and are costly to word.
+  const double tie_us =
+      result.baseline_runs
+          ? kInfinity
+          : result.candidates.front().timing.task_us * (1 + kTieShare);
   for (const TimedTiling& timed : result.candidates) {
     Role role = Role::kCandidate;
     if (result.baseline && timed.tiling == result.baseline->tiling) {
@@ -270,7 +275,9 @@ Choice ChooseAmong(const BoundQuery& query, const SearchResult& result) {
     }
     contenders.push_back(
         {timed.tiling.template_name, timed.tiling.cores, timed.timing.task_us,
-         query.kernel->EvidenceFor(query.workload, timed.tiling), role});
+         query.kernel->EvidenceFor(query.workload, timed.tiling), role,
+         timed.timing.task_us <= tie_us &&
+             !query.kernel->Check(query.workload, timed.tiling).empty()});
   }
   return Choose(contenders);
 }
@@ -296,7 +303,8 @@ Plan PlanOf(const BoundQuery& query, const SearchResult& result,
   if (choice.passed_over) {
     const TimedTiling& other = result.candidates[*choice.passed_over];
     plan.passed_over = {other.tiling, other.timing.task_us,
-                        choice.why_passed_over};
+                        absl::StrCat(choice.why_passed_over, "; it has ",
+                                     Differences(*plan.tiling, other.tiling))};
   }
   plan.runners_up = RunnersUp(query, result, *plan.tiling, top - 1);
   plan.cut = result.cut;

@@ -54,11 +54,12 @@ TEST(PolicyTest, MarginIsTheWorseOfTheTwoErrors) {
   EXPECT_EQ(Choose({unsure, Timed(100, Role::kRunningBaseline)}).chosen, 1);
 }
 
-TEST(PolicyTest, TiesGoToBaselineThenConfidenceThenFewerCores) {
-  std::vector<Contender> all = {Timed(100), Timed(100.2), Timed(100.5),
-                                Timed(100.9, Role::kBaseline)};
+TEST(PolicyTest, TiesGoToBaselineThenConfidenceThenNoWarningThenFewerCores) {
+  std::vector<Contender> all = {Timed(100), Timed(100.2), Timed(100.3),
+                                Timed(100.5), Timed(100.9, Role::kBaseline)};
   all[1].cores = 12;
-  all[2].evidence.confidence = Confidence::kCalibrated;
+  for (const size_t index : {0, 1, 3, 4}) all[index].has_warning = true;
+  all[3].evidence.confidence = Confidence::kCalibrated;
   for (; !all.empty(); all.pop_back()) {
     EXPECT_EQ(Choose(all).chosen, all.size() - 1);
   }
