@@ -78,6 +78,8 @@ struct Sample : PerAxis<RangeSet> {
   // The problem's sizes. A set that holds an axis's last position goes on past
   // it, over any padding.
   Point extents = {kFar, kFar, kFar, kFar};
+  // False if no task was found for one of the schedule's routines.
+  bool has_every_class = true;
 
   bool everything() const;
   // Whether the box at `at` meets the sample on `axis`, or is silent on it.

@@ -74,9 +74,12 @@ int64_t PlaceWidth(Axis axis) {
   return axis == &Point::batch ? 1 : kFractalRows;
 }
 
-Range FarEnd(Axis axis, const Box& box, const Point& at) {
-  const Range range = box[axis].Plus(at.*axis);
-  return range.Within({range.end - PlaceWidth(axis), kFar});
+// Both sides of a box's far end: a piece that stops short leaves its gap
+// beyond.
+Range Seam(Axis axis, const Box& box, const Point& at) {
+  if (box[axis].empty()) return {};
+  const int64_t end = at.*axis + box[axis].end;
+  return {end - PlaceWidth(axis), end + PlaceWidth(axis)};
 }
 
 // Grows a sample until it meets every class of work in a schedule.
@@ -113,7 +116,7 @@ class Sampler {
     if (tasks.TaskCount(core) == 0) return;
     const Task task = tasks.TaskAt(rounds - 1, core, tasks.TaskCount(core) - 1);
     for (const Axis axis : kProblemAxes) {
-      Add(axis, FarEnd(axis, outlines_[task.routine].box, task.origin));
+      Add(axis, Seam(axis, outlines_[task.routine].box, task.origin));
     }
   }
 
@@ -127,10 +130,20 @@ class Sampler {
     };
     if (CountTasks(tasks, rounds) <= kShortMapTasks) {
       ForEachTask(tasks, 1, add);
-      return;
+    } else {
+      ForEachEdgeTask(tasks, add);
     }
-    // In a long map, routines differ at the ends of a core's list and at the
-    // edges of C.
+    for (const TaskRun& run : tasks.Census()) {
+      if (run.count > 0 && !routines.contains(run.routine)) {
+        sample_.has_every_class = false;
+      }
+    }
+  }
+
+  // In a long map, routines differ at the ends of a core's list and at the
+  // edges of C.
+  void ForEachEdgeTask(const TaskMap& tasks,
+                       absl::FunctionRef<void(const TaskPosition&)> add) const {
     for (int64_t core = 0; core < tasks.cores(); ++core) {
       if (tasks.TaskCount(core) == 0) continue;
       add({0, core, 0});
@@ -203,8 +216,8 @@ class Sampler {
     if (!is_tile && !std::holds_alternative<Store>(instruction)) return;
     for (const Axis axis : kProblemAxes) {
       if (is_tile) tile_[axis] = std::max(tile_[axis], box[axis].size());
-      // A vector core's piece may span many tiles: take its far corner.
-      Add(axis, is_tile ? box[axis].Plus(at.*axis) : FarEnd(axis, box, at));
+      // A vector core's piece may span many tiles: take only its far corner.
+      Add(axis, is_tile ? box[axis].Plus(at.*axis) : Seam(axis, box, at));
     }
   }
 

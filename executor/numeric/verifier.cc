@@ -29,7 +29,9 @@ std::string Describe(const Problem& problem, const Sample& sample) {
       "sampled: ", sampled, " of the ", elements, " elements of C, over ",
       sampled_k == problem.k ? "all" : absl::StrCat(sampled_k, " of the"), " ",
       problem.k, " terms of K, ", match,
-      "; they take in every class of core, tile and tail");
+      sample.has_every_class
+          ? "; they take in every class of core, tile and tail"
+          : "; they miss some classes of task");
 }
 
 }  // namespace
