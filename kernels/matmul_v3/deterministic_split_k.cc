@@ -191,22 +191,27 @@ void AddDeterministicSplitK(ScheduleBuilder& builder, CallBuilder& calls,
     const double m = strips.m.size;
     const double n = strips.n.size;
 
+    StripRounds rounds = {.filled_m = m,
+                          .filled_n = n,
+                          .covered_m = m,
+                          .covered_n = n,
+                          .summed_elements = owed_elements,
+                          .follows_others = !first};
     builder.AddPhase({"multiply a strip", 1,
                       std::make_shared<StripTasks>(fills, strips, 0, 1),
-                      owed_sum,
-                      StripTraffic(workload, tiling,
-                                   {1, m, n, m, n, owed_elements, !first})});
+                      owed_sum, StripTraffic(workload, tiling, rounds)});
     if (more > 0) {
+      rounds.count = more;
       // Along a single line of strips, the first is no longer covered.
-      const double rows = strips.m.count - (strips.n.count == 1 ? 1 : 0);
-      const double cols = strips.n.count - (strips.m.count == 1 ? 1 : 0);
+      rounds.covered_m *= strips.n.count == 1 ? more : strips.m.count;
+      rounds.covered_n *= strips.m.count == 1 ? more : strips.n.count;
+      rounds.summed_elements = m * n;
+      rounds.follows_others = true;
       builder.AddPhase({"multiply and sum strips", more,
                         std::make_shared<StripTasks>(
                             first ? fill(kNone) : fills, strips, 1, more),
                         std::make_shared<StripTasks>(sums, strips, 0, more),
-                        StripTraffic(workload, tiling,
-                                     {static_cast<double>(more), m, n, rows * m,
-                                      cols * n, m * n, true})});
+                        StripTraffic(workload, tiling, rounds)});
     }
     owed_sum = std::make_shared<StripTasks>(sums, strips, more, 1);
     owed_elements = m * n;
