@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -97,9 +98,9 @@ struct Evidence {
 struct LadderStep {
   Tiling tiling;  // With this decision and all before it taken.
   absl::string_view title;
-  // How the decision relieves `pipe`, as a clause; empty if it relieves none.
+  // How the decision relieves a pipe, as a clause; empty if it relieves none.
   absl::string_view relief;
-  Pipe pipe = Pipe::kScalar;
+  std::optional<Pipe> pipe;  // Set if that holds for one pipe only.
 };
 
 // A family of kernels that give the tiling cells one meaning. It is stateless.

@@ -102,8 +102,12 @@ void FillTile(const Workload& workload, PartialTiling cells, Tiling& t) {
   const bool is_fixed = t.template_name == kPreload;
   const library::PacketWishes wishes = {.a_double = is_fixed,
                                         .b_double = is_fixed};
-  library::FillBaseBlock(workload, cells, BalancedTile(workload, t.cores),
-                         wishes, t);
+  Extents wanted = BalancedTile(workload, t.cores);
+  // A given split needs a tile along K for each of its slices.
+  const bool is_split = t.single_k < workload.problem.k;
+  while (is_split && wanted.k * cells.step_ka.value_or(1) > t.single_k)
+    wanted.k /= 2;
+  library::FillBaseBlock(workload, cells, wanted, wishes, t);
   const int64_t unit = SideUnit(workload.problem);
   t.single_m = t.base_m =
       cells.base_m.value_or(std::max(RoundDown(t.base_m, unit), unit));
@@ -111,8 +115,7 @@ void FillTile(const Workload& workload, PartialTiling cells, Tiling& t) {
       cells.base_n.value_or(std::max(RoundDown(t.base_n, unit), unit));
   if (!cells.step_ka) {
     int64_t step = LongestStep(workload, t);
-    // A given split needs a tile for each of its slices.
-    if (t.single_k < workload.problem.k) {
+    if (is_split) {
       step = std::clamp<int64_t>(t.single_k / t.base_k, 1, step);
     }
     cells.step_ka = cells.step_kb = step;
@@ -184,13 +187,13 @@ std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
   t.swizzle_offset = 1;
   t.swizzle_direction = 0;
   descent.Undid("Swizzle the tiles");
+  descent.UndoL0Buffers();
   t.depth_a1 /= t.step_ka;
   t.depth_b1 /= t.step_kb;
   t.step_ka = t.step_kb = 1;
   descent.Undid("Lengthen the L1 tile", "there are fewer and longer copies",
                 Pipe::kMte2);
   descent.UndoL1Buffers();
-  descent.UndoL0Buffers();
   t.cores = 1;
   descent.Undid(library::kSpreadTitle);
   descent.UndoBaseBlock(true);

@@ -77,28 +77,41 @@ Axis AxisOf(const Problem& p, int64_t size, bool is_contiguous,
           base, unit,  is_contiguous ? request : unit};
 }
 
-// The cube's cycles and those of reading both operands, for each element of K.
-double CostOf(const Axis& m, int64_t rows, const Axis& n, int64_t cols) {
+// The lower the better; the second figure breaks ties.
+using Score = std::pair<double, double>;
+
+// For slices of many full tiles: the fewest tiles, then the squarest slice.
+Score TilesOf(const Axis& m, int64_t rows, const Axis& n, int64_t cols) {
+  return {
+      CeilDiv(rows, m.base) * CeilDiv(cols, n.base),
+      static_cast<double>(rows) / m.base + static_cast<double>(cols) / n.base};
+}
+
+// For small slices: the cube's work and MTE2's, for each element of K.
+Score WorkOf(const Axis& m, int64_t rows, const Axis& n, int64_t cols) {
   // The cube multiplies about this many elements while MTE2 copies one.
   constexpr double kProductsPerCopy = 128;
-  rows = RoundUp(std::min(rows, m.size), kFractalRows);
-  cols = RoundUp(std::min(cols, n.size), kFractalRows);
+  rows = RoundUp(rows, kFractalRows);
+  cols = RoundUp(cols, kFractalRows);
   const int64_t copied =
       rows * CeilDiv(cols, n.base) + cols * CeilDiv(rows, m.base);
-  return static_cast<double>(rows * cols) / kProductsPerCopy + copied;
+  return {static_cast<double>(rows * cols) / kProductsPerCopy + copied,
+          rows + cols};
 }
 
 struct Cut {
   int64_t batch_cores = 1;
   int64_t single_m = 0;
   int64_t single_n = 0;
-  double cost = std::numeric_limits<double>::infinity();
+  Score score = {std::numeric_limits<double>::infinity(), 0};
 };
 
-// The cheapest cut of the batch and of C over `cores` cores. Where the given
-// slices need more cores than that, it is the cut that needs the fewest.
-Cut CheapestCut(const Axis& m, const Axis& n, int64_t matrices,
-                std::optional<int64_t> batch_cores, int64_t cores) {
+// The best cut of the batch and of C over `cores` cores. Where the given slices
+// need more cores than that, it is the cut that needs the fewest.
+Cut BestCut(const Workload& workload, const Axis& m, const Axis& n,
+            std::optional<int64_t> batch_cores, int64_t cores) {
+  const int64_t matrices = MatrixCount(workload.problem);
+  const bool is_large = IsLarge(workload);
   Cut best = {.batch_cores = batch_cores.value_or(1),
               .single_m = m.SliceFor(1),
               .single_n = n.SliceFor(1)};
@@ -106,13 +119,17 @@ Cut CheapestCut(const Axis& m, const Axis& n, int64_t matrices,
   for (int64_t ways = batch_cores.value_or(1); ways <= most_ways; ++ways) {
     const int64_t budget = cores / ways;
     for (int64_t n_cores = 1; n_cores <= budget; ++n_cores) {
+      // A large C gets a factor pair of the cores.
+      if (is_large && !m.given_slice && budget % n_cores != 0) continue;
       const int64_t cols = n.SliceFor(n_cores);
       const int64_t m_cores = budget / n.CoresFor(cols);
       if (m_cores == 0) continue;
       const int64_t rows = m.SliceFor(m_cores);
       if (m.CoresFor(rows) > m_cores) continue;
-      const double cost = CostOf(m, rows, n, cols) * CeilDiv(matrices, ways);
-      if (cost < best.cost) best = {ways, rows, cols, cost};
+      Score score = (is_large ? TilesOf : WorkOf)(m, std::min(rows, m.size), n,
+                                                  std::min(cols, n.size));
+      score.first *= CeilDiv(matrices, ways);
+      if (score < best.score) best = {ways, rows, cols, score};
     }
   }
   return best;
@@ -147,10 +164,9 @@ void FillGrid(const Workload& workload, const PartialTiling& cells, Tiling& t) {
                   std::max<int64_t>(cores / cells.batch_cores.value_or(1), 1));
     }
   }
-  const Cut cut = CheapestCut(m, n, MatrixCount(p), cells.batch_cores, cores);
+  const Cut cut = BestCut(workload, m, n, cells.batch_cores, cores);
   t.batch_cores = cut.batch_cores;
   t.single_m = cells.single_m.value_or(std::max(cut.single_m, kFractalRows));
-  t.single_m = cells.single_m.value_or(RoundUp(t.single_m, m.unit));
   t.single_n = cut.single_n;
   t.l2_m_tiles = m.passes;
   t.l2_n_tiles = n.passes;
@@ -260,7 +276,7 @@ std::optional<Tiling> SplitKVariant(const Workload& workload) {
     if (cores % slices != 0) continue;
     const int64_t slice = RoundUp(CeilDiv(p.k, slices), unit);
     const double cost =
-        CheapestCut(m, n, MatrixCount(p), std::nullopt, cores / slices).cost *
+        BestCut(workload, m, n, std::nullopt, cores / slices).score.first *
         slice;
     if (cost < least) {
       least = cost;
@@ -333,6 +349,7 @@ std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
     launch_grid();
     descent.Undid("Cover C in passes");
   }
+  descent.UndoL0Buffers();
   if (IsNorm(t.template_name)) {
     t.step_m = t.step_n = 1;
     descent.Undid("Group the tiles");
@@ -347,7 +364,6 @@ std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
     t.template_name = "norm";
     descent.Undid("Switch to MDL");
   }
-  descent.UndoL0Buffers();
   if (t.single_k < p.k) {
     t.single_k = p.k;
     launch_grid();

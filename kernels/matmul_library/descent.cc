@@ -1,13 +1,14 @@
 #include "kernels/matmul_library/descent.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/matmul_library/geometry.h"
 
 namespace cubeplan::matmul_library {
 
 void Descent::Undid(absl::string_view title, absl::string_view relief,
-                    Pipe pipe) {
+                    std::optional<Pipe> pipe) {
   if (tiling_ == above_) return;
   steps_.push_back({std::exchange(above_, tiling_), title, relief, pipe});
 }
@@ -67,8 +68,7 @@ void Descent::UndoBaseBlock(bool is_block) {
     t.single_m = std::min(t.single_m, t.base_m);
     t.single_n = std::min(t.single_n, t.base_n);
   }
-  Undid("Enlarge the base block", "there are fewer K steps to issue",
-        Pipe::kScalar);
+  Undid("Enlarge the base block", "there are fewer and larger instructions");
 }
 
 std::vector<LadderStep> Descent::Ladder() && {

@@ -1,7 +1,7 @@
 #ifndef CUBEPLAN_KERNELS_MATMUL_LIBRARY_DESCENT_H_
 #define CUBEPLAN_KERNELS_MATMUL_LIBRARY_DESCENT_H_
 
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -25,7 +25,7 @@ class Descent {
   // Names the decision that the edits since the last call took back, if they
   // changed anything. The arguments are those of LadderStep.
   void Undid(absl::string_view title, absl::string_view relief = "",
-             Pipe pipe = Pipe::kScalar);
+             std::optional<Pipe> pipe = std::nullopt);
 
   // The decisions that families share.
   void UndoStagger();

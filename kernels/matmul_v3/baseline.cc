@@ -379,8 +379,8 @@ std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
   descent.Undid("Change the order of the blocks");
   t.db_l0c = 1;
   descent.Undid("Double-buffer L0C");
-  descent.UndoPackets();
   descent.UndoL0Buffers();
+  descent.UndoPackets();
   t.cores = 1;
   descent.Undid(library::kSpreadTitle);
   descent.UndoBaseBlock(true);

@@ -334,7 +334,8 @@ bool Deployable(const Workload& workload, const Tiling& tiling) {
   // One key serves every K that rounds to it, and a template that sums exactly
   // single_k terms would be wrong for the others.
   const Problem& p = workload.problem;
-  return SplitsK(ModeOf(tiling)) || p.k % KeyUnitOfK(p) == 0;
+  return SplitsK(ModeOf(tiling)) ||
+         (p.k % KeyUnitOfK(p) == 0 && !p.k_bank_rounded);
 }
 
 }  // namespace cubeplan::matmul_v3

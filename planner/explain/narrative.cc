@@ -64,9 +64,13 @@ std::optional<Pipe> PipeBehind(const Timing& slow, const Timing& fast) {
 std::string ReasonFor(Pipe pipe, const TimedTiling& before,
                       const TimedTiling& after, const LadderStep& step) {
   const bool falls = after.timing.task_us < before.timing.task_us;
+  // A figure is a reason if it accounts for half of the pipe's change.
+  const double pipe_ratio =
+      before.timing.pipe_us[pipe] / after.timing.pipe_us[pipe];
+  const double least_ratio =
+      std::max(std::sqrt(falls ? pipe_ratio : 1 / pipe_ratio), 1 + kNoticeable);
   const auto moved = [&](double from, double to) {
-    constexpr double kClearly = 1.05;
-    return falls ? from > kClearly * to : to > kClearly * from;
+    return falls ? from > least_ratio * to : to > least_ratio * from;
   };
   const int64_t cores = after.tiling.cores;
   if (moved(cores, before.tiling.cores)) {
@@ -85,7 +89,8 @@ std::string ReasonFor(Pipe pipe, const TimedTiling& before,
                     Bytes(from.memory_bytes));
     }
   }
-  return std::string(falls && pipe == step.pipe ? step.relief : "");
+  return std::string(falls && pipe == step.pipe.value_or(pipe) ? step.relief
+                                                               : "");
 }
 
 // The cells that differ, such as "base_m 64 to 128, base_n 64 to 256".
@@ -202,7 +207,10 @@ std::string LimitOf(const BoundQuery& query, const TimedTiling& timed) {
   if (cores > 1 && timing.mean_core_us < kUneven * running_us) {
     absl::StrAppend(&text, " The average cube core is idle for ",
                     Percent(1 - timing.mean_core_us / running_us),
-                    " of the time after the launch.");
+                    " of the time after the launch",
+                    timing.pipe_us[Pipe::kMte3] > 0
+                        ? ", partly while the vector cores work."
+                        : ".");
   }
   const double bound_us = BoundUs(workload);
   absl::StrAppendFormat(

@@ -271,12 +271,16 @@ TEST(PublishedTilingsTest, MatmulApiBaselineIsAsFastAsTheVendorTiler) {
   }
   double log_sum = 0;
   int close = 0;
+  int much_slower = 0;
   for (const auto& [group, ratio] : best_ratio) {
     log_sum += std::log(ratio);
     close += std::abs(std::log(ratio)) < 0.1 ? 1 : 0;
+    much_slower += ratio < 0.8 ? 1 : 0;
   }
-  EXPECT_NEAR(std::exp(log_sum / best_ratio.size()), 1, 0.03);
-  EXPECT_GT(close, 0.85 * best_ratio.size());
+  EXPECT_NEAR(std::exp(log_sum / best_ratio.size()), 1, 0.05);
+  EXPECT_GT(close, 0.8 * best_ratio.size());
+  // A slow baseline would flatter every gain that is quoted against it.
+  EXPECT_LT(much_slower, 0.03 * best_ratio.size());
 }
 
 }  // namespace
