@@ -10,7 +10,16 @@ cubeplan_library(server EXCLUDE "/main\\.cc$"
   PUBLIC cubeplan::planner cubeplan::proto SQLiteCpp SQLite::SQLite3
   PRIVATE absl::cleanup OpenSSL::Crypto PkgConfig::xxhash prometheus-cpp::core Threads::Threads)
 
-add_executable(cubeplan-server main.cc)
+set(health ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc)
+add_custom_command(
+  OUTPUT ${health}
+  COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} health.proto
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS health.proto
+  VERBATIM)
+set_source_files_properties(${health} PROPERTIES COMPILE_OPTIONS -w)
+
+add_executable(cubeplan-server main.cc ${health})
 cubeplan_configure(cubeplan-server)
 target_compile_options(cubeplan-server PRIVATE -O0) # It only reads flags.
 target_compile_definitions(cubeplan-server PRIVATE CUBEPLAN_VERSION="${PROJECT_VERSION}")

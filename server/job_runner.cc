@@ -46,7 +46,6 @@ void JobRunner::Stop() {
 }
 
 void JobRunner::Run() {
-  LowerThreadPriority();
   absl::Status last_failure;
   while (!stopping_) {
     const absl::StatusOr<bool> worked = TakeTurn();

@@ -223,10 +223,11 @@ Server::~Server() {
     server.Shutdown(absl::ToChronoTime(drain_by + kFlush));
     shut = true;
   });
-  for (absl::Time busy_at = absl::Now();
-       !shut && absl::Now() < busy_at + kFlush;) {
+  absl::Time hang_up_at = absl::Now() + kFlush / 10;
+  while (!shut) {
+    if (!parts_->gate.idle()) hang_up_at = absl::Now() + kFlush;
+    if (absl::Now() >= hang_up_at) break;
     absl::SleepFor(absl::Microseconds(250));
-    if (!parts_->gate.idle()) busy_at = absl::Now();
   }
   if (!shut) grpc_server_cancel_all_calls(server.c_server());
   shutdown.join();

@@ -51,6 +51,11 @@ absl::Status WriteWhole(
   return absl::OkStatus();
 }
 
+bool HasBuiltinChip(const v1::StoredPlan& entry) {
+  const absl::StatusOr<Chip> chip = FromProto(entry.query().custom_chip());
+  return chip.ok() && FindChip(chip->name) == chip;
+}
+
 // Writes the plan that the measurements of `timed`'s problem make, if any.
 absl::Status ExportMeasuredPlan(PlanStore& store,
                                 const StoredMeasurement& timed,
@@ -70,6 +75,8 @@ absl::Status ExportMeasuredPlan(PlanStore& store,
                      .model_version = store.versions().model,
                      .stored_at = timed.recorded_at},
           record.mutable_measured_plan());
+  record.mutable_measured_plan()->set_builtin_chip(
+      HasBuiltinChip(record.measured_plan()));
   return write(record);
 }
 
@@ -78,7 +85,9 @@ absl::Status ExportRecords(PlanStore& store, const RecordSink& write,
   CUBEPLAN_RETURN_IF_ERROR(store.ListPlans([&](const v1::Record& record) {
     if (record.plan().plans(0).stale()) return absl::OkStatus();
     ++counts.plans;
-    return write(record);
+    v1::Record marked = record;
+    marked.mutable_plan()->set_builtin_chip(HasBuiltinChip(record.plan()));
+    return write(marked);
   }));
   std::unordered_set<int64_t> problems;
   return store.ListMeasurements([&](const v1::Record& record) {

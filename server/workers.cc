@@ -13,11 +13,16 @@
 #include "proto/reuse.h"
 
 namespace cubeplan {
+namespace {
 
+// Enough for a thread with a call to take the core at once; any more would
+// starve jobs on a machine that has other work.
 void LowerThreadPriority() {
-  constexpr int kNicest = 19;
-  setpriority(PRIO_PROCESS, gettid(), kNicest);
+  constexpr int kNicer = 8;
+  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + kNicer);
 }
+
+}  // namespace
 
 // All but `work`, `outcome` and the atomics are guarded by the workers' mutex.
 struct Workers::Task {

@@ -21,9 +21,6 @@
 
 namespace cubeplan {
 
-// Makes the calling thread give way to others, for good.
-void LowerThreadPriority();
-
 // What a task leaves behind.
 struct Outcome {
   Answer answer;

@@ -1,0 +1,154 @@
+"""The channel to the servers. Balancing, failover and retries are gRPC's own."""
+
+import dataclasses
+import json
+import os
+import socket
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from cubeplan._errors import Error, Forked, InvalidArgument, Unavailable, error_of
+from cubeplan._wire import Message
+from cubeplan.v1 import service_pb2
+
+File = str | os.PathLike[str]
+
+_OPTIONS = [
+    ("grpc.service_config", json.dumps({
+        "loadBalancingConfig": [{"round_robin": {}}],
+        "methodConfig": [{"name": [{}], "retryPolicy": {
+            "maxAttempts": 5, "initialBackoff": "0.1s", "maxBackoff": "2s", "backoffMultiplier": 2,
+            "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"]}}]})),
+    # A cluster's http_proxy leads out of it, not to its own servers.
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # Pings end the calls to a server that vanished without closing.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
+# The process in which any client first used gRPC, whose threads a fork does not copy.
+_grpc_process: int | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Tls:
+    """PEM files. Without `ca_file` the system's authorities are trusted."""
+
+    ca_file: File | None = None
+    cert_file: File | None = None
+    key_file: File | None = None
+    server_name: str | None = None
+
+
+def _read(path: File | None) -> bytes | None:
+    try:
+        return None if path is None else Path(path).read_bytes()
+    except OSError as error:
+        raise InvalidArgument(f"cannot read {path}: {error.strerror}") from None
+
+
+def _token_of(path: File) -> str:
+    for line in (_read(path) or b"").splitlines():
+        if (words := line.split()) and not words[0].startswith(b"#"):
+            if all(0x20 < byte < 0x7f for byte in words[0]):
+                return words[0].decode()
+            break
+    raise InvalidArgument(f"{path} holds no token of printable ASCII characters")
+
+
+def _target_of(addresses: Sequence[str]) -> str:
+    """One address is left to gRPC. It takes a list only as numbers, or only as sockets."""
+    if all(address.startswith("unix:") for address in addresses):
+        return "unix:" + ",".join(a.removeprefix("unix:").removeprefix("//") for a in addresses)
+    ports = []
+    for address in addresses:
+        host, _, port = address.rpartition(":")
+        if not host or not port.isdigit() or "/" in host:
+            raise InvalidArgument(f"{address!r}: give addresses all as HOST:PORT or as unix:PATH")
+        if len(addresses) == 1:
+            return f"dns:///{address}"
+        try:
+            ports += [f"[{found[4][0]}]:{port}" for found in socket.getaddrinfo(
+                host.strip("[]"), None, socket.AF_INET6, socket.SOCK_STREAM,
+                flags=socket.AI_V4MAPPED | socket.AI_ALL)]
+        except socket.gaierror:
+            continue  # A replica may be gone, name and all.
+    if not ports:
+        raise Unavailable(f"cannot resolve any of {', '.join(addresses)}")
+    return "ipv6:" + ",".join(ports)
+
+
+class Link:
+    """Opens its channel at the first call, so that a client may be made before a fork."""
+
+    def __init__(self, addresses: Sequence[str], timeout: float | None, wait_for_server: bool,
+                 tls: Tls | None, token_file: File | None) -> None:
+        self.addresses = addresses
+        self.timeout = timeout
+        self.wait_for_server = wait_for_server
+        self._target = _target_of(addresses)
+        self._pem = tls and [_read(file) for file in (tls.ca_file, tls.key_file, tls.cert_file)]
+        if tls and (tls.key_file is None) != (tls.cert_file is None):
+            raise InvalidArgument("mutual TLS needs both cert_file and key_file")
+        self._options = list(_OPTIONS)
+        if name := (tls and tls.server_name) or (self._target.startswith("ipv6:") and addresses[0]):
+            self._options.append(("grpc.default_authority", name))
+        token = token_file and _token_of(token_file)
+        self._metadata = [("authorization", f"Bearer {token}")] if token else []
+        self._lock = threading.Lock()
+        self._channel: Any = None
+
+    def call(self, method: str, request: Message, response_type: Any) -> Message:
+        call = self._open().unary_unary(f"/cubeplan.v1.Planner/{method}",
+                                        response_deserializer=response_type.FromString)
+        try:
+            return call(request.SerializeToString(), timeout=self.timeout, metadata=self._metadata,
+                        wait_for_ready=self.wait_for_server)
+        except grpc.RpcError as failure:
+            raise self.error_of(failure) from None
+
+    def start_batch(self, operation: int, queries: Sequence[Message]) -> Any:
+        """The call, which runs already, and yields its BatchResponses."""
+        request = service_pb2.BatchRequest(
+            operation=operation, queries=queries, row_timeout_seconds=self.timeout or 0)
+        call = self._open().unary_stream("/cubeplan.v1.Planner/RunBatch",
+                                         response_deserializer=service_pb2.BatchResponse.FromString)
+        return call(request.SerializeToString(), metadata=self._metadata)
+
+    def error_of(self, failure: Any) -> Error:
+        error = error_of(failure.code().value[0], failure.details())
+        if isinstance(error, Unavailable):
+            return Unavailable(
+                f"the server at {', '.join(self.addresses)} is unavailable ({error}); "
+                "check that cubeplan-server runs there, with the same TLS settings")
+        return error
+
+    def close(self) -> None:
+        if _grpc_process == os.getpid():
+            with self._lock:
+                if self._channel is not None:
+                    self._channel.close()
+                self._channel = None
+
+    def _open(self) -> Any:
+        global _grpc_process
+        _grpc_process = _grpc_process or os.getpid()
+        if _grpc_process != os.getpid():
+            raise Forked("gRPC cannot be used in a process forked after its parent has called a "
+                         "server; only cached and snapshot plans answer here. Make the first call "
+                         "after forking, or start processes with 'spawn'")
+        with self._lock:
+            if self._channel is None and self._pem:
+                self._channel = grpc.secure_channel(
+                    self._target, grpc.ssl_channel_credentials(*self._pem), self._options)
+            elif self._channel is None:
+                self._channel = grpc.insecure_channel(self._target, self._options)
+            return self._channel

@@ -1,0 +1,125 @@
+"""What callers ask and get. Names are those of the plan table's columns."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Query:
+    """C[m,n] = A[m,k] B[k,n], where `shape` is (m, n, k).
+
+    A type is one of cubeplan's names, a torch name or a torch.dtype. With `m_min`, the query is
+    about every M from there to m. A search keeps the cells in `tiling`; an evaluation derives
+    the others.
+    """
+
+    shape: tuple[int, int, int]
+    _: KW_ONLY
+    chip: str
+    dtype: object = "fp16"
+    b_dtype: object = None
+    c_dtype: object = None
+    trans_a: bool = False
+    trans_b: bool = False
+    a_format: Literal["ND", "NZ"] = "ND"
+    b_format: Literal["ND", "NZ"] = "ND"
+    batch: int = 1
+    groups: int = 1
+    active_groups: int = 0
+    lda: int = 0
+    ldb: int = 0
+    ldc: int = 0
+    bias: bool = False
+    bias_dtype: object = None
+    quant: Literal["none", "tensor", "channel"] = "none"
+    epilogue: Literal["none", "relu", "add"] = "none"
+    cache: Literal["cold", "warm"] = "cold"
+    m_min: int = 0
+    kernel: str = "matmul_api"
+    max_cores: int = 0
+    l1_budget_bytes: int = 0
+    deterministic: bool = False
+    tiling: Mapping[str, int | str] = field(default_factory=dict, hash=False)
+    improve: bool = False
+    effort: Literal["fast", "normal", "exhaustive"] = "normal"
+    top: int = 1
+    calibration: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Tiling:
+    """Every tiling cell; plan.proto says what each means."""
+
+    template: str
+    cores: int
+    batch_cores: int
+    single_m: int
+    single_n: int
+    single_k: int
+    base_m: int
+    base_n: int
+    base_k: int
+    depth_a1: int
+    depth_b1: int
+    step_m: int
+    step_n: int
+    step_ka: int
+    step_kb: int
+    db_l0a: int
+    db_l0b: int
+    db_l0c: int
+    iterate_order: int
+    l2_m_tiles: int
+    l2_n_tiles: int
+    l2_m_blocks: int
+    l2_n_blocks: int
+    l2_order: int
+    k_shift: int
+    preload: int
+    constant_tiling: int
+    unit_flag: int
+    swizzle_offset: int
+    swizzle_direction: int
+    mx_factor_m: int
+    mx_factor_n: int
+    mx_factor_ka: int
+    mx_factor_kb: int
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """A legal tiling other than the answer."""
+
+    tiling: Tiling
+    predicted_us: float
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What is known of one tiling of one problem; plan.proto says what each field means."""
+
+    status: str
+    tiling: Tiling | None
+    message: str = ""
+    broken_rules: tuple[str, ...] = ()
+    m_min: int = 0
+    m_max: int = 0
+    predicted_us: float = 0
+    time_kind: str = "emulated"
+    measured_us: float = 0
+    bound_us: float = 0
+    bottleneck: str = ""
+    confidence: str = "uncalibrated"
+    expected_error: float = 0
+    baseline: Alternative | None = None
+    runners_up: tuple[Alternative, ...] = ()
+    workspace_bytes: int = 0
+    deployable: bool = False
+    effort: str = "normal"
+    cut: bool = False
+    search_us: float = 0
+    from_store: bool = False
+    stale: bool = False
+    verified: bool = False

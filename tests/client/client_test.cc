@@ -1,0 +1,218 @@
+#include <thread>
+#include <vector>
+
+#include "server/store_files.h"
+#include "tests/harness/service_fixture.h"
+
+namespace cubeplan::harness {
+namespace {
+
+using Code = absl::StatusCode;
+
+class ClientTest : public ServiceFixture {
+ protected:
+  std::unique_ptr<Client> Remembering(int64_t entries) {
+    return Must(Client::Create(
+        {.addresses = {server->address()}, .cache_entries = entries}));
+  }
+  double Calls() { return MetricOf(*server, "cubeplan_calls_total"); }
+};
+
+TEST_F(ClientTest, BatchKeepsOrderAndReadsOnlyALittleAhead) {
+  Start();
+  int64_t read = 0;
+  int64_t most_ahead = 0;
+  Results results;
+  Must(client->RunBatch(Operation::kPlan,
+                        RowsOf(4000,
+                               [&](int64_t row) {
+                                 most_ahead = std::max(
+                                     most_ahead, ++read - std::ssize(results));
+                                 return RowQuery(row);
+                               }),
+                        AppendTo(results)));
+  EXPECT_TRUE(AreRowsInOrder(results, 4000));
+  EXPECT_LT(most_ahead, 2000);
+}
+
+TEST_F(ClientTest, BadRowsCostNoOther) {
+  Start();
+  std::vector<absl::StatusOr<Query>> rows(5, QueryOf(9));
+  rows[0] = absl::InvalidArgumentError("unreadable");
+  rows[1]->problem.k = 0;
+  rows[2]->kernel = std::string(size_t{5} << 20, 'x');
+  rows[3]->tiling.template_name = "\xd6\xd0";  // Not UTF-8.
+  Results results;
+  Must(client->RunBatch(Operation::kPlan,
+                        RowsOf(5, [&](int64_t row) { return rows[row]; }),
+                        AppendTo(results)));
+  ASSERT_EQ(results.size(), 5);
+  EXPECT_TRUE(IsInvalid(results[0].second.status, "unreadable"));
+  EXPECT_TRUE(IsInvalid(results[1].second.status, "k is 0"));
+  EXPECT_TRUE(IsInvalid(results[2].second.status, "limit"));
+  EXPECT_EQ(results[3].second.plans[0].tiling->template_name, "\\xd6\\xd0");
+  EXPECT_EQ(results[4].second.plans[0].tiling->single_m, 9);
+}
+
+TEST_F(ClientTest, SinkMayCallTheClientAndEndTheBatch) {
+  Start();
+  const absl::Status status =
+      client->RunBatch(Operation::kPlan, RowsOf(100'000, RowQuery),
+                       [&](const BatchRow& row, const Answer&) {
+                         Must(client->Evaluate(*row.query));
+                         return absl::UnavailableError("pipe closed");
+                       });
+  EXPECT_EQ(status, absl::UnavailableError("pipe closed"));
+  EXPECT_LT(planner.searches, 100);
+}
+
+TEST_F(ClientTest, CacheIsBoundedAndIsDroppedByAMeasurement) {
+  Start();
+  const auto cached = Remembering(2);
+  for (const int64_t m : {1, 2, 1, 2}) Must(cached->FindPlan(QueryOf(m)));
+  EXPECT_EQ(Calls(), 2);
+  for (const int64_t m : {3, 1}) Must(cached->FindPlan(QueryOf(m)));
+  EXPECT_EQ(Calls(), 4);
+
+  Query query = QueryOf(1, 256, 256, Effort::kFast);
+  query.problem.lda = 256;
+  EXPECT_TRUE(Must(cached->FindPlan(query)).from_store);
+  EXPECT_EQ(Calls(), 4);
+  query.top = 0;
+  EXPECT_TRUE(IsInvalid(cached->FindPlan(query).status(), "top"));
+  EXPECT_FALSE(Must(cached->FindPlan(QueryOf(1, 256, 256, Effort::kExhaustive)))
+                   .from_store);
+  Must(cached->RecordMeasurements({{QueryOf(1), 3.0}}));
+  EXPECT_EQ(Must(cached->FindPlan(QueryOf(1))).measured_us, 3);
+}
+
+TEST_F(ClientTest, ThreadsShareOneCache) {
+  Start();
+  const auto cached = Remembering(8);
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int64_t i = 0; i < 200; ++i) {
+        const int64_t m = 1 + i * i % 23;
+        EXPECT_EQ(Must(cached->TilingFor(QueryOf(m))).single_m, m);
+      }
+    });
+  }
+}
+
+TEST_F(ClientTest, HookNeverGivesAnIllegalTiling) {
+  Start();
+  Query query = QueryOf(1);
+  query.tiling.cores = 101;
+  const auto cached = Remembering(8);
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_TRUE(FailsWith(cached->TilingFor(query).status(),
+                          Code::kFailedPrecondition, "too many cores"));
+  }
+}
+
+TEST_F(ClientTest, CacheAndSnapshotAdaptARangeAsTheServerDoes) {
+  StartWithRealPlanner();
+  const auto cached = Remembering(8);
+  Query query = QueryOf(700, 1024, 512, Effort::kFast);
+  query.m_min = 1;
+  const size_t intervals = Must(cached->FindRangePlans(query)).size();
+  Must(client->RecordMeasurements({{QueryOf(64), 4.0}}));
+  Must(ExportSnapshot(store, folder / "snapshot"));
+  const auto offline =
+      Must(Client::Create({.snapshot_file = folder / "snapshot"}));
+  EXPECT_EQ(Must(offline->FindRangePlans(query)).size(), intervals);
+  EXPECT_EQ(Must(offline->FindPlan(QueryOf(64))).measured_us, 4);
+
+  query.m_min = 0;
+  for (query.problem.m = 1; query.problem.m <= 700; query.problem.m += 37) {
+    const Tiling tiling = *Must(client->Lookup(query))[0].tiling;
+    const double calls = Calls();
+    EXPECT_EQ(Must(cached->TilingFor(query)), tiling);
+    EXPECT_EQ(Must(offline->TilingFor(query)), tiling);
+    EXPECT_EQ(Must(offline->Lookup(query))[0].tiling, tiling);
+    EXPECT_EQ(Calls(), calls);
+  }
+  EXPECT_EQ(offline->TilingFor(query).status().code(), Code::kNotFound);
+  query.problem.m = 5;
+  EXPECT_EQ(offline->FindPlan(query).status().code(), Code::kNotFound);
+  query.chip.l1_bytes /= 2;
+  EXPECT_EQ(offline->TilingFor(query).status().code(), Code::kNotFound);
+  EXPECT_EQ(offline->Evaluate(query).status().code(),
+            Code::kFailedPrecondition);
+}
+
+TEST_F(ClientTest, BadOptionsAreRefusedAtOnce) {
+  const auto status_of = [](ClientOptions options) {
+    return Client::Create(std::move(options)).status();
+  };
+  EXPECT_TRUE(IsInvalid(status_of({}), "address or a snapshot"));
+  EXPECT_TRUE(IsInvalid(status_of({.addresses = {"localhost"}}), "HOST:PORT"));
+  EXPECT_TRUE(IsInvalid(
+      status_of({.snapshot_file = WriteFile(folder / "csv", "m,n,k\n")}),
+      "not a cubeplan snapshot"));
+  EXPECT_TRUE(IsInvalid(
+      status_of({.addresses = {"unix:" + (folder / "socket")},
+                 .token_file = WriteFile(folder / "token", "\xef\xbb\xbfx")}),
+      "ASCII"));
+}
+
+TEST_F(ClientTest, ServerThatIsDownIsNamedOrWaitedFor) {
+  ServerOptions options = Options();
+  options.listen = "unix:" + (folder / "socket");
+  auto waiting = std::async(std::launch::async, [&] {
+    return ClientOf(options.listen, {.wait_for_server = true})
+        ->FindPlan(QueryOf(1));
+  });
+  Results results;
+  EXPECT_TRUE(FailsWith(
+      ClientOf(options.listen)
+          ->RunBatch(Operation::kPlan, RowsOf(1, RowQuery), AppendTo(results)),
+      Code::kUnavailable, options.listen));
+  Start(options);
+  EXPECT_TRUE(IsOk(waiting.get().status()));
+}
+
+TEST(ReplicaTest, BatchIsSpreadAndFinishesWhenAServerDies) {
+  const TempFolder folder;
+  ServerProcess doomed(folder / "a.db");
+  const ServerProcess survivor(folder / "b.db");
+  const auto client =
+      Must(Client::Create({.addresses = {doomed.Address(), survivor.Address()},
+                           .cache_entries = 0}));
+  const auto query_of = [](int64_t row) {
+    return QueryOf(row + 1, 512, 512, Effort::kFast);
+  };
+  Must(client->RecordMeasurements({{QueryOf(1), 2.0}}));
+  int64_t next = 0;
+  Must(client->RunBatch(
+      Operation::kPlan, RowsOf(600, query_of),
+      [&](const BatchRow& row, const Answer& answer) {
+        EXPECT_EQ(row.tag, std::to_string(next));
+        EXPECT_EQ(answer.plans.at(0).tiling, Must(FindPlan(*row.query)).tiling);
+        if (++next == 200) {
+          for (const std::string& address :
+               {doomed.Address(), survivor.Address()}) {
+            const StoreStats stats = Must(ClientOf(address)->GetStoreStats());
+            EXPECT_GT(stats.plans, 0);
+            EXPECT_EQ(stats.measurements, 1);
+          }
+          doomed.Stop(Process::kKill);
+        }
+        return absl::OkStatus();
+      }));
+  EXPECT_EQ(next, 600);
+  for (int64_t row = 0; row < 10; ++row) Must(client->FindPlan(query_of(row)));
+}
+
+TEST(ExampleTest, TilingHookRuns) {
+  const TempFolder folder;
+  const ServerProcess server(folder / "store.db");
+  Process example({CUBEPLAN_EXAMPLE, server.Address()});
+  EXPECT_EQ(example.Wait(), 0);
+  EXPECT_TRUE(absl::StrContains(example.Output(), "m=500: "))
+      << example.Output();
+}
+
+}  // namespace
+}  // namespace cubeplan::harness
