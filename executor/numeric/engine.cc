@@ -38,6 +38,7 @@ class Walker {
         core_(core) {}
 
   absl::Status Walk(NodeId id, const Point& at, bool rehearsal) {
+    rehearsal = rehearsal || IsIdleVectorWork(id, at);
     return std::visit(
         Overloaded{
             [&](const Instruction& instruction) {
@@ -65,9 +66,15 @@ class Walker {
   }
 
  private:
+  // A VectorOp does not say where its data is from, so a vector core is judged
+  // by whole pieces of work, from their loads to their store.
+  bool IsIdleVectorWork(NodeId id, const Point& at) const {
+    return core_.id().is_vector && outlines_[id].writes &&
+           !outlines_[id].Meets(sample_, at);
+  }
+
   Effect EffectOf(const Instruction& instruction, NodeId id,
                   const Point& at) const {
-    // A VectorOp does not say where its data is from, so it is always given it.
     if (!sampled_ || core_.id().is_vector) return Effect::kFull;
     const Box& box = outlines_[id].box;
     if (!sample_.MeetsInC(box, at)) return Effect::kNone;

@@ -171,6 +171,8 @@ double Decode(DataType type, uint32_t code) {
 
 uint32_t Encode(DataType type, double value) {
   if (IsInteger(type)) return EncodeInteger(BitsOf(type), value);
+  if (BitsOf(type) == 32)
+    return std::bit_cast<uint32_t>(static_cast<float>(value));
   if (type == DataType::kHif8) return EncodeHif8(value);
   return EncodeFloat(FormatOf(type), value);
 }

@@ -40,6 +40,7 @@ Outline WriteOutline(const Schedule& schedule, const Write& write) {
   box[&Point::batch] = {0, 1};  // Even where a workspace numbers it otherwise.
   const bool narrow = !IsInteger(tensor.type) && BitsOf(tensor.type) < 32;
   return {.box = box,
+          .writes = true,
           .serves_all_k = !write.atomic_add && box[&Point::k].empty(),
           .cost_ns = write.rows * (kRowNs + padded_cols * kWrittenElementNs),
           .narrow_adds = write.atomic_add && narrow ? elements : 0};
@@ -101,6 +102,7 @@ void Enclose(Box& box, const Box& part, const Point& offset) {
 void Include(Outline& whole, const Outline& part, const Point& offset = {},
              double times = 1) {
   Enclose(whole.box, part.box, offset);
+  whole.writes |= part.writes;
   whole.serves_all_k |= part.serves_all_k;
   whole.cost_ns += times * part.cost_ns;
   whole.narrow_adds += times * part.narrow_adds;

@@ -14,6 +14,7 @@ namespace cubeplan::numeric {
 
 struct Outline {
   Box box;
+  bool writes = false;  // To global memory.
   // It stores a sum or starts from the bias, which counts even where A and B
   // are zero.
   bool serves_all_k = false;

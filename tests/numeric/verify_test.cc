@@ -305,7 +305,7 @@ TEST(DamageTest, EveryPartOfTheEpilogueCounts) {
 }
 
 // One element of C, so that no luck of rounding elsewhere can give it away.
-TEST(ToleranceTest, OneProductInAMillionIsMissed) {
+TEST(ToleranceTest, OneLostProductInAMillionIsCaught) {
   constexpr int64_t kK = (1 << 20) + 17;
   for (const DataType type : {kFp16, kBf16}) {
     for (const int64_t slices : {1, 4, 32}) {
@@ -384,10 +384,10 @@ TEST(VerifyTest, TheLargestProblemsAreSampledAndSaySo) {
         QueryOf({.m = kSide, .n = kSide, .k = 99}, {}, "950PR_9589",
                 "catlass")}) {
     const Case huge(query);
-    EXPECT_TRUE(
-        absl::StartsWith(ValueOrFail(VerifySchedule(huge.chip, huge.problem,
-                                                    huge.schedule, kSampled)),
-                         "sampled: "));
+    const std::string checked = ValueOrFail(
+        VerifySchedule(huge.chip, huge.problem, huge.schedule, kSampled));
+    EXPECT_TRUE(absl::StartsWith(checked, "sampled: ")) << checked;
+    EXPECT_TRUE(absl::StrContains(checked, "every class")) << checked;
     EXPECT_GE(
         ExpectEachCaught(huge, Each<Fixpipe>([](Fixpipe& f) { f.relu = true; }),
                          kSampled),
