@@ -9,11 +9,16 @@
 namespace cubeplan {
 namespace {
 
-// The options to try below one draft before giving it up. Only pins make the
-// first ones fail.
-constexpr int64_t kAttemptsPerDraft = 512;
-// Likewise for the whole space, so that impossible pins are refused quickly.
-constexpr int64_t kAttemptsInAll = 200'000;
+// Only pins make the likeliest tilings illegal, and it may take many attempts
+// to get round them. So that impossible pins are refused quickly, a look for
+// the first tiling gives each draft a few, then many, within a total each time.
+constexpr int64_t kFewAttempts = 8;
+constexpr int64_t kManyAttempts = 256;
+constexpr int64_t kAttemptsInAll = 8192;
+// Where the first probe is this much slower than the best, none follows it.
+constexpr double kHopeless = 1.6;
+// The first stage has many options; those that change more are not neighbours.
+constexpr int kNearbyCells = 3;
 
 // Estimates are least sure across kinds, so the best of each stays in the
 // running unless it is this much slower than the best of all.
@@ -120,53 +125,55 @@ bool Explorer::Descend(int stage, const Tiling& draft, int64_t& attempts,
   return found;
 }
 
-// `known` may be null, or a tiling that needs no second estimate.
-void Explorer::Probe(int stage, const Tiling& draft, const TimedTiling* known,
+// Returns true once further probes are not worth their estimates.
+bool Explorer::Probe(int stage, const Tiling& draft, const Rival& rival,
                      std::optional<TimedTiling>& best) const {
   if (stage < space_->stages()) {
-    space_->VisitOptions(stage, draft, Breadth::kProbe, [&](const Tiling& t) {
-      Probe(stage + 1, t, known, best);
-      return false;
-    });
-    return;
+    return space_->VisitOptions(
+        stage, draft, Breadth::kProbe,
+        [&](const Tiling& t) { return Probe(stage + 1, t, rival, best); });
   }
-  const bool is_known = known != nullptr && known->tiling == draft;
-  if (!is_known && !Allows(draft)) return;
-  const Timing timing = is_known ? known->timing : space_->Estimate(draft);
+  const bool is_known = rival.known != nullptr && rival.known->tiling == draft;
+  if (!is_known && !Allows(draft)) return false;
+  const Timing timing =
+      is_known ? rival.known->timing : space_->Estimate(draft);
   if (!best || timing.task_us < best->timing.task_us) {
     best = {draft, timing, TimeKind::kEstimated};
   }
+  return best->timing.task_us > kHopeless * rival.us;
 }
 
 std::optional<TimedTiling> Explorer::BestBelow(int stage, const Tiling& draft,
-                                               const TimedTiling* known) const {
+                                               const Rival& rival) {
   std::optional<TimedTiling> best;
-  Probe(stage + 1, draft, known, best);
-  if (best) return best;
+  Probe(stage + 1, draft, rival, best);
+  if (best || stage + 1 == space_->stages()) return best;
   Tiling leaf;
-  int64_t attempts = kAttemptsPerDraft;
-  if (stage + 1 == space_->stages() ||
-      !Descend(stage + 1, draft, attempts, leaf))
-    return {};
+  const int64_t allowed =
+      spent_attempts_ < kAttemptsInAll ? kManyAttempts : kFewAttempts;
+  int64_t attempts = allowed;
+  const bool found = Descend(stage + 1, draft, attempts, leaf);
+  spent_attempts_ += allowed - attempts;
+  if (!found) return std::nullopt;
   return Estimate(leaf);
 }
 
-std::optional<Tiling> Explorer::First() {
-  std::optional<Tiling> first;
-  int64_t attempts_in_all = kAttemptsInAll;
-  space_->VisitOptions(0, {}, Breadth::kAll, [&](const Tiling& option) {
-    int64_t attempts = kAttemptsPerDraft;
-    if (Tiling leaf; Descend(1, option, attempts, leaf)) {
-      first = std::move(leaf);
-    }
-    attempts_in_all -= kAttemptsPerDraft - attempts;
-    return first.has_value() || attempts_in_all <= 0;
-  });
-  if (first) return first;
-  // Pins may ask for a tiling outside the documented space.
-  Tiling completed = query_.kernel->Complete(query_.workload, query_.cells);
-  if (Allows(completed)) return completed;
-  return std::nullopt;
+std::optional<Tiling> Explorer::First() const {
+  // Pins may also ask for a tiling outside the documented space.
+  Tiling leaf = query_.kernel->Complete(query_.workload, query_.cells);
+  bool found = Allows(leaf);
+  for (const int64_t each : {kFewAttempts, kManyAttempts}) {
+    if (found) break;
+    int64_t in_all = kAttemptsInAll;
+    space_->VisitOptions(0, {}, Breadth::kAll, [&](const Tiling& option) {
+      int64_t attempts = each;
+      found = Descend(1, option, attempts, leaf);
+      in_all -= each - attempts;
+      return found || in_all <= 0;
+    });
+  }
+  if (!found) return std::nullopt;
+  return leaf;
 }
 
 std::vector<TimedTiling> Explorer::Beam(const BeamShape& shape) {
@@ -187,7 +194,8 @@ std::vector<TimedTiling> Explorer::Beam(const BeamShape& shape) {
       const auto offer = [&](const Tiling& option) {
         if (!beam.empty() && Stopped()) return true;
         if (space_->BoundUs(stage, option) > cutoff_us) return false;
-        std::optional<TimedTiling> leaf = BestBelow(stage, option, &parent);
+        std::optional<TimedTiling> leaf =
+            BestBelow(stage, option, {cutoff_us, &parent});
         if (!leaf || leaf->timing.task_us >= entry_us ||
             leaf->tiling == parent.tiling) {
           return false;
@@ -233,12 +241,16 @@ std::vector<TimedTiling> Explorer::Neighbours(const Tiling& origin, int stage,
                                               double cutoff_us, size_t limit) {
   std::vector<TimedTiling> found;
   space_->VisitOptions(stage, origin, Breadth::kAll, [&](const Tiling& t) {
-    if (t == origin || space_->BoundUs(stage, t) > cutoff_us) return false;
+    if (t == origin ||
+        (stage == 0 && DifferingCells(t, origin) > kNearbyCells) ||
+        space_->BoundUs(stage, t) > cutoff_us)
+      return false;
     // The later decisions as the origin made them, and as the probes do. A beam
     // has probed the first stage already.
     if (Allows(t)) found.push_back(Estimate(t));
     if (stage > 0 && stage + 1 < space_->stages()) {
-      if (auto probed = BestBelow(stage, t, nullptr)) found.push_back(*probed);
+      if (auto probed = BestBelow(stage, t, {cutoff_us}))
+        found.push_back(*probed);
     }
     return Stopped();
   });

@@ -66,7 +66,7 @@ class Explorer {
   bool was_stopped() const { return stopped_; }
 
   // The first allowed tiling, if there is any.
-  std::optional<Tiling> First();
+  std::optional<Tiling> First() const;
 
   // Goes through the stages, judging each option by the probes below it.
   // The fastest come first. If stopped, it ends as soon as it has one.
@@ -78,12 +78,18 @@ class Explorer {
                                       double cutoff_us, size_t limit);
 
  private:
+  // What the probes below an option are up against.
+  struct Rival {
+    double us = 0;
+    const TimedTiling* known = nullptr;  // Needs no second estimate.
+  };
+
   bool Descend(int stage, const Tiling& draft, int64_t& attempts,
                Tiling& leaf) const;
-  void Probe(int stage, const Tiling& draft, const TimedTiling* known,
+  bool Probe(int stage, const Tiling& draft, const Rival& rival,
              std::optional<TimedTiling>& best) const;
   std::optional<TimedTiling> BestBelow(int stage, const Tiling& draft,
-                                       const TimedTiling* known) const;
+                                       const Rival& rival);
   Tiling NearestBelow(int stage, Tiling draft) const;
 
   const BoundQuery& query_;
@@ -92,6 +98,7 @@ class Explorer {
   std::unique_ptr<SearchSpace> space_;
   bool pinned_;
   bool stopped_ = false;
+  int64_t spent_attempts_ = 0;
 };
 
 }  // namespace cubeplan

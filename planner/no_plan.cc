@@ -18,8 +18,32 @@ bool HasTiling(const BoundQuery& query) {
   return Explorer(query, no_filter, never).First().has_value();
 }
 
+// What a search may not do, made illegal.
+std::vector<Violation> Breaches(const BoundQuery& query,
+                                const PartialTiling& cells) {
+  std::vector<Violation> breaches = query.kernel->Check(
+      query.workload, query.kernel->Complete(query.workload, cells));
+  std::erase_if(breaches, [](const Violation& v) {
+    return v.severity == Violation::Severity::kCaution;
+  });
+  for (Violation& v : breaches) v.severity = Violation::Severity::kIllegal;
+  return breaches;
+}
+
 // Drops each pin without which there is still no tiling.
 void KeepPinsAtFault(BoundQuery& query) {
+  // Failing to find a tiling is slow, so first try dropping all at once that no
+  // broken rule names.
+  const std::vector<Violation> breaches = Breaches(query, query.cells);
+  const PartialTiling all = query.cells;
+  for (const TilingField& field : kTilingFields) {
+    if (std::ranges::none_of(breaches, [&](const Violation& v) {
+          return std::ranges::count(v.columns, field.column) > 0;
+        })) {
+      (query.cells.*field.cell).reset();
+    }
+  }
+  if (query.cells != all && HasTiling(query)) query.cells = all;
   const auto try_without = [&](auto& cell) {
     auto pin = std::exchange(cell, {});
     if (HasTiling(query)) cell = std::move(pin);
@@ -36,18 +60,6 @@ void Lift(const PartialTiling& lifted, PartialTiling& pins) {
   for (const TilingField& field : kTilingFields) {
     if (lifted.*field.cell) (pins.*field.cell).reset();
   }
-}
-
-// What a search may not do, made illegal.
-std::vector<Violation> Breaches(const BoundQuery& query,
-                                const PartialTiling& cells) {
-  std::vector<Violation> breaches = query.kernel->Check(
-      query.workload, query.kernel->Complete(query.workload, cells));
-  std::erase_if(breaches, [](const Violation& v) {
-    return v.severity == Violation::Severity::kCaution;
-  });
-  for (Violation& v : breaches) v.severity = Violation::Severity::kIllegal;
-  return breaches;
 }
 
 // Adds the rules that the pins break both with the other cells as the family
@@ -108,6 +120,8 @@ Plan ExplainNoPlan(const BoundQuery& query) {
     BoundQuery at_fault = rest;
     KeepPinsAtFault(at_fault);
     AddUnavoidableBreaches(at_fault, breaches);
+    // Each way of filling the other cells may break another rule.
+    if (breaches.empty()) breaches = Breaches(at_fault, at_fault.cells);
     if (IsBlank(at_fault.cells)) break;
     faults.push_back(PinList(at_fault.cells));
     Lift(at_fault.cells, rest.cells);

@@ -66,15 +66,15 @@ class Searcher {
                              .cutoff_us = cutoff_us,
                              .slack = slack});
     };
+    // Pins can leave none of the common options, or no tiling at all.
+    if (!IsBlank(query_.cells) && !explorer_.First()) return {};
     std::vector<TimedTiling> list =
         beam(Breadth::kCommon, budget_.common_width, kInfinity);
+    if (!list.empty() && budget_.full_width == 0) return list;
     if (list.empty()) {
-      // Pins can leave none of the common options.
       const std::optional<Tiling> first = explorer_.First();
       if (!first) return list;
       list.push_back(explorer_.Estimate(*first));
-    } else if (budget_.full_width == 0) {
-      return list;
     }
     if (explorer_.Stopped()) return list;
     std::ranges::move(

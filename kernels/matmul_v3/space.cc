@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -84,11 +85,7 @@ class Space final : public SearchSpace {
     }
     const Mode mode = ModeOf(draft);
     if (mode == Mode::kDeterministicSplitK) return visit(draft);
-    if (stage == kBaseK) {
-      return Blocks(pins_).VisitBaseK(
-          draft, mode == Mode::kMultiCoreSplitK ? draft.single_k : p_.k,
-          breadth, visit);
-    }
+    if (stage == kBaseK) return VisitBaseK(mode, draft, breadth, visit);
     if (stage == kPackets) return VisitPackets(mode, draft, breadth, visit);
     if (mode == Mode::kSingleCoreSplitK || mode == Mode::kMultiCoreSplitK) {
       return visit(draft);
@@ -195,8 +192,7 @@ class Space final : public SearchSpace {
     t.single_k = kSplitSteps * t.base_k;
     DoubleL0cIfItFits(t);
     const int64_t chunks = CeilDiv(p_.k, t.single_k);
-    if (chunks == 1 && pins_.template_name.empty() && !pins_.single_k)
-      return false;
+    if (chunks == 1 && IsBlank(pins_)) return false;
     const auto even = [&](int64_t most) {
       return CeilDiv(chunks, CeilDiv(chunks, std::max<int64_t>(most, 1)));
     };
@@ -287,9 +283,10 @@ class Space final : public SearchSpace {
                 workload_.chip().l0c_bytes) {
           continue;
         }
-        for (const int64_t k :
-             library::Slices(p_.k, slices, {kSliceUnit, kFractalRows, units_.k})
-                 .Pinned(pins_.single_k)) {
+        for (const int64_t k : library::Slices(p_.k, slices,
+                                               {kSliceUnit, kFractalRows,
+                                                pins_.cores ? 1 : units_.k})
+                                   .Pinned(pins_.single_k)) {
           t.single_k = k;
           t.cores = BlockCount(t) * CeilDiv(p_.k, k);
           if (visit(t)) return true;
@@ -319,6 +316,22 @@ class Space final : public SearchSpace {
           if (loads_a) DoubleL0cIfItFits(t);
           return visit(t);
         });
+  }
+
+  bool VisitBaseK(Mode mode, const Tiling& t, Breadth breadth,
+                  OptionVisitor visit) const {
+    if (mode != Mode::kSingleCoreSplitK || !pins_.single_k || pins_.base_k) {
+      const int64_t k = mode == Mode::kMultiCoreSplitK ? t.single_k : p_.k;
+      return Blocks(pins_).VisitBaseK(t, k, breadth, visit);
+    }
+    // A pinned chunk is a whole number of blocks.
+    const std::optional<int64_t> step =
+        pins_.step_ka ? pins_.step_ka : pins_.step_kb;
+    PartialTiling pins = pins_;
+    pins.base_k = step ? CeilDiv(*pins_.single_k, *step)
+                       : std::gcd(*pins_.single_k,
+                                  kSplitBaseKBytes * 8 / BitsOf(p_.a_dtype));
+    return Blocks(pins).VisitBaseK(t, p_.k, breadth, visit);
   }
 
   // single_core_split_k: a strip of A stays for a chunk of K while B streams.
