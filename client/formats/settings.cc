@@ -140,7 +140,7 @@ absl::StatusOr<Chip> ReadChipFile(const std::string& path) {
   CUBEPLAN_ASSIGN_OR_RETURN(const SmallFile file, ReadSmallFile(path));
   CUBEPLAN_ASSIGN_OR_RETURN(const std::vector<Row::Cell> cells, ParseIni(file));
   Fields ini(cells, file.name);
-  const Chip chip = ReadChip(ini);
+  Chip chip = ReadChip(ini);
   CUBEPLAN_RETURN_IF_ERROR(ini.status());
   if (const absl::Status valid = ValidateChip(chip); !valid.ok()) {
     return file.Error(valid.message());

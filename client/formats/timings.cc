@@ -201,7 +201,7 @@ absl::StatusOr<KernelTime> ReadOpProfile(const std::string& folder) {
         " and ", Quoted(launch.kernel),
         "; choose one with msopprof's --kernel-name"));
   }
-  std::ranges::stable_sort(launches, {}, &Launch::duration_us);
+  std::ranges::sort(launches, {}, &Launch::duration_us);
   const Launch& median = launches[(launches.size() - 1) / 2];
   KernelTime time{.duration_us = median.duration_us};
   CUBEPLAN_ASSIGN_OR_RETURN(const std::vector<fs::path> pipes,

@@ -40,10 +40,9 @@ TEST(TableReaderTest, GivesTheCleanQueryHoweverTheFileWasSaved) {
            "m;n;k;dtype;trans_b\n512,0;4 096;1024;bf16;1",
            "sep=;\nm;n;k;dtype;trans_b\n512;4096;1024;bf16;1\n",
            "M\tN\tK\tDType\tTrans B\n512\t4096\t1024\tBF16\tTRUE\n",
-           " m , n , k , dtype , trans-b \n 512 , 4096 , 1024\xC2\xA0, bf16 , "
-           "yes\n",
-           "Sweep of m, n,,,\n\n,,,,\nm,n,k,dtype,trans_b,,\n\n512.0,\"4,096\","
-           "1.024e3,torch.bfloat16,1.0,,\n,,,,,,\n",
+           " m , n , k ,dtype, trans-b\n 512 , 4096,1024\xC2\xA0, bf16 , yes",
+           "By m, n\n,\nm,n,k,dtype,trans_b,\n\n512,4096,1024,bf16,1,\n,\n",
+           "m,n,k,dtype,trans_b\n512.0,\"4,096\",1.024e3,torch.bfloat16,1.0\n",
            "trans_b,k,n,m,dtype,batch,lda\n1,1024,4096,512,DT_BF16,N/A\n",
            "m,n,k,dtype,trans_b\nm,n,k,dtype,trans_b\n512,4096,1024,bf16,1\n",
            R"([{"m":512,"N":4096.0,"k":"1024","dtype":"bf16","trans_b":true}])",
