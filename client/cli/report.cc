@@ -64,6 +64,7 @@ class Collector {
     const ReportRow row = {
         .number = ++rows_,
         .id = std::string(result.row.Get("id")),
+        .notes = std::string(result.row.Get("notes")),
         .count = count.value_or(1),
         .query = std::move(result.query),
         .plan = std::move(result.plan),

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/formats/report/wording.h"
 
@@ -41,16 +42,11 @@ std::string Heading(const Query& query, const Plan& plan) {
   return Wrapped("", text);
 }
 
-// One line for each group of fields that a kernel author sets together.
 std::string TilingLines(const Tiling& tiling) {
-  constexpr absl::string_view kGroupStarts[] = {"baseM", "stepM", "l2MTileCnt"};
-  std::vector<std::string> lines(1);
-  for (const auto& [name, value] : VendorFields(tiling)) {
-    if (std::ranges::count(kGroupStarts, name) > 0) lines.emplace_back();
-    absl::StrAppend(&lines.back(), name, "=", value, " ");
-  }
   std::string text;
-  for (const std::string& line : lines) text += Wrapped("  ", line);
+  for (const FieldGroup& group : VendorFields(tiling)) {
+    text += Wrapped("  ", absl::StrJoin(group, " ", absl::PairFormatter("=")));
+  }
   return text;
 }
 

@@ -5,12 +5,15 @@
 #include <cmath>
 #include <kainjow/mustache.hpp>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/formats/report/assets.h"
 #include "client/formats/report/report.h"
+#include "client/formats/report/roofline.h"
 #include "client/formats/report/wording.h"
 
 namespace cubeplan::formats {
@@ -22,8 +25,9 @@ using Object = kainjow::mustache::object;
 
 constexpr size_t kMaxBars = 9;
 constexpr size_t kMaxTextBytes = 600;
-constexpr size_t kMaxCeilings = 3;
-constexpr size_t kMaxBlocks = 192;
+// The core map shows so many blocks down and across, so that labels fit.
+constexpr int64_t kMapBlocksDown = 12;
+constexpr int64_t kMapBlocksAcross = 16;
 
 // The drawing areas, in the units of the templates' view boxes.
 constexpr double kMapWidth = 300;
@@ -70,6 +74,19 @@ std::string LabelOf(const ReportRow& row) {
 
 // ---- One row of the table, and its details.
 
+List FieldGroups(const Tiling& tiling) {
+  List groups;
+  for (const FieldGroup& group : VendorFields(tiling)) {
+    List fields;
+    for (const auto& [name, value] : group) {
+      fields.emplace_back(
+          Object{{"name", std::string(name)}, {"value", Whole(value)}});
+    }
+    groups.emplace_back(Object{{"fields", fields}});
+  }
+  return groups;
+}
+
 List Pipes(const Plan& plan) {
   List pipes;
   for (const Pipe pipe : kAllPipes) {
@@ -96,16 +113,25 @@ List Buffers(const Plan& plan) {
 
 // One path for each core. Under split-K several cores share a block, and the
 // first stands for them.
-List CoreMap(const ReportRow& row) {
-  const Problem& problem = row.query.problem;
-  const double x_scale = kMapWidth / problem.n;
-  const double y_scale = kMapHeight / MatrixRows(problem);
+Data CoreMap(const ReportRow& row) {
+  int64_t rows = 1;
+  int64_t cols = 1;
+  for (const CoreBlock& block : row.explanation.core_map) {
+    rows = std::max(rows, kMapBlocksDown * block.rows);
+    cols = std::max(cols, kMapBlocksAcross * block.cols);
+  }
+  rows = std::min(rows, MatrixRows(row.query.problem));
+  cols = std::min(cols, row.query.problem.n);
+  const double x_scale = kMapWidth / cols;
+  const double y_scale = kMapHeight / rows;
   std::map<int64_t, Object> cores;
   std::map<int64_t, std::string> paths;
   std::set<std::pair<int64_t, int64_t>> drawn;
   for (const CoreBlock& block : row.explanation.core_map) {
-    if (drawn.size() == kMaxBlocks) break;
-    if (!drawn.emplace(block.first_row, block.first_col).second) continue;
+    if (block.first_row >= rows || block.first_col >= cols ||
+        !drawn.emplace(block.first_row, block.first_col).second) {
+      continue;
+    }
     const double x = block.first_col * x_scale;
     const double y = block.first_row * y_scale;
     const double width = block.cols * x_scale;
@@ -124,7 +150,8 @@ List CoreMap(const ReportRow& row) {
     object.emplace("path", paths[core]);
     list.emplace_back(object);
   }
-  return list;
+  return Object{
+      {"cores", list}, {"down", Whole(rows)}, {"across", Whole(cols)}};
 }
 
 // On a log scale: the first rung may be hundreds of times slower than the last.
@@ -136,8 +163,11 @@ List Ladder(const ReportRow& row) {
     most_us = std::max(most_us, rung.predicted_us);
   List rungs;
   for (const Rung& rung : ladder) {
+    const std::pair<std::string, std::string> change =
+        absl::StrSplit(rung.change, absl::MaxSplits(": ", 1));
     rungs.emplace_back(
-        Object{{"change", Text(rung.change)},
+        Object{{"change", Text(change.first)},
+               {"cells", Text(change.second)},
                {"cause", Text(rung.cause)},
                {"value", Figure(rung.predicted_us)},
                {"width", Width(std::log(rung.predicted_us / floor_us),
@@ -161,11 +191,6 @@ List Suggestions(const ReportRow& row) {
 Data PlanData(const ReportRow& row) {
   const Plan& plan = row.plan;
   const double gain = BaselineUs(plan) / plan.predicted_us;
-  List fields;
-  for (const auto& [name, value] : VendorFields(*plan.tiling)) {
-    fields.emplace_back(
-        Object{{"name", std::string(name)}, {"value", Whole(value)}});
-  }
   const auto measured = [](double time_us) {
     return time_us > 0 ? Figure(time_us) : "";
   };
@@ -185,11 +210,11 @@ Data PlanData(const ReportRow& row) {
                 {"confidence_reason", Text(plan.confidence_reason)},
                 {"expected_error", Percent(plan.expected_error, 1)},
                 {"template", plan.tiling->template_name},
-                {"fields", fields},
+                {"field_groups", FieldGroups(*plan.tiling)},
                 {"pipes", Pipes(plan)},
                 {"buffers", Buffers(plan)},
                 {"explained", !row.explanation.ladder.empty()},
-                {"cores", CoreMap(row)},
+                {"map", CoreMap(row)},
                 {"ladder", Ladder(row)},
                 {"limit", Text(row.explanation.limit)},
                 {"suggestions", Suggestions(row)}};
@@ -210,15 +235,12 @@ Data RowData(const ReportRow& row, bool any_measured) {
                 {"kernel", Text(row.query.kernel)},
                 {"status", Name(row.plan.status)},
                 {"message", Text(row.plan.message)},
+                {"notes", Text(row.notes)},
                 {"any_measured", any_measured},
                 {"plan", ok ? PlanData(row) : Data(false)}};
 }
 
 // ---- The summary of a workload.
-
-double MeasuredUs(const ReportRow& row) {
-  return row.measured_us > 0 ? row.measured_us : row.measured_default_us;
-}
 
 List Bars(const Workload& workload) {
   const auto rows = absl::MakeConstSpan(workload.heaviest).subspan(0, kMaxBars);
@@ -237,6 +259,7 @@ List Bars(const Workload& workload) {
                {"label", Text(LabelOf(row))},
                {"shape", ShapeOf(row)},
                {"count", Whole(row.count)},
+               {"notes", Text(row.notes)},
                {"baseline_width", width(BaselineUs(row.plan))},
                {"plan_width", width(row.plan.predicted_us)},
                {"bound_width", width(row.plan.bound_us)},
@@ -248,120 +271,57 @@ List Bars(const Workload& workload) {
   return bars;
 }
 
-// A chip's limits for one input type, in TFLOPS and TB/s.
-struct Ceiling {
-  std::string name;
-  double peak = 0;
-  double bandwidth = 0;
-};
-using Ceilings = std::map<std::string, Ceiling>;  // By CeilingKey.
-
-std::string CeilingKey(const ReportRow& row) {
-  return absl::StrCat(row.query.chip.name, " ",
-                      NameOf(row.query.problem.a_dtype));
-}
-
-// Operations for each byte of A, B and C, each moved once.
-double Intensity(const Problem& p) {
-  const double bits = 1.0 * p.batch * p.m *
-                          (p.k * BitsOf(p.a_dtype) + p.n * BitsOf(p.c_dtype)) +
-                      1.0 * MatrixCount(p) * p.n * p.k * BitsOf(p.b_dtype);
-  return FlopOf(p) / (bits / 8);
-}
-
-double Teraflops(const ReportRow& row, double time_us) {
-  return FlopOf(row.query.problem) / time_us / 1e6;
-}
-
-// A log axis over whole decades.
-class Axis {
- public:
-  void Include(double value) {
-    first_ = std::min(first_, std::floor(std::log10(value)));
-    last_ = std::max({last_, std::ceil(std::log10(value)), first_ + 1});
-  }
-  double ShareOf(double value) const {
-    return (std::log10(value) - first_) / (last_ - first_);
-  }
-  double least() const { return std::pow(10, first_); }
-  List Ticks(double from, double to) const {
-    List ticks;
-    for (int power = first_; power <= last_; ++power) {
-      const double value = std::pow(10, power);
-      ticks.emplace_back(
-          Object{{"at", Place(std::lerp(from, to, ShareOf(value)))},
-                 {"name", absl::StrCat(value)}});
+Data RooflineData(const Workload& workload, const Ceilings& ceilings) {
+  const Roofline plot = LayOutRoofline(workload.heaviest, ceilings);
+  const auto across = [](double x) { return Place(kPlotWidth * x); };
+  const auto down = [](double y) { return Place(kPlotHeight * (1 - y)); };
+  const auto ticks = [](const std::vector<Roofline::Tick>& axis, auto place) {
+    List list;
+    for (const Roofline::Tick& tick : axis) {
+      list.emplace_back(Object{{"at", place(tick.place)},
+                               {"name", absl::StrCat(tick.value)}});
     }
-    return ticks;
-  }
-
- private:
-  double first_ = 30;
-  double last_ = -30;
-};
-
-Data Roofline(const Workload& workload, const Ceilings& known) {
-  Axis x;
-  Axis y;
-  std::map<double, Ceiling> ceilings;  // Types of one peak share a line.
-  for (const ReportRow& row : workload.heaviest) {
-    x.Include(Intensity(row.query.problem));
-    y.Include(Teraflops(row, row.plan.predicted_us));
-    if (MeasuredUs(row) > 0) y.Include(Teraflops(row, MeasuredUs(row)));
-    const auto found = known.find(CeilingKey(row));
-    if (found == known.end() || ceilings.size() == kMaxCeilings) continue;
-    const Ceiling& ceiling = found->second;
-    ceilings.try_emplace(ceiling.peak, ceiling);
-    x.Include(2 * ceiling.peak / ceiling.bandwidth);
-    x.Include(ceiling.peak / ceiling.bandwidth / 2);
-    y.Include(1.3 * ceiling.peak);
-  }
-  const auto across = [&](double v) {
-    return Place(kPlotWidth * x.ShareOf(v));
-  };
-  const auto up = [&](double v) {
-    return Place(kPlotHeight * (1 - y.ShareOf(v)));
+    return list;
   };
   List roofs;
-  for (const auto& [peak, ceiling] : ceilings) {
-    const double start = std::max(x.least(), y.least() / ceiling.bandwidth);
-    roofs.emplace_back(Object{
-        {"path",
-         absl::StrCat("M", across(start), " ", up(start * ceiling.bandwidth),
-                      "L", across(peak / ceiling.bandwidth), " ", up(peak), "H",
-                      kPlotWidth)},
-        {"y", up(peak)},
-        {"name", Text(absl::StrCat(ceiling.name, ": ", Figure(peak), ", ",
-                                   Figure(ceiling.bandwidth), " TB/s"))}});
+  for (const Roofline::Roof& roof : plot.roofs) {
+    roofs.emplace_back(
+        Object{{"start", across(roof.start_x) + " " + down(roof.start_y)},
+               {"x", across(roof.ridge_x)},
+               {"y", down(roof.ridge_y)},
+               {"name", Text(roof.name)},
+               {"peak", Figure(roof.ceiling.teraflops)},
+               {"bandwidth", Figure(roof.ceiling.terabytes_per_second)}});
   }
   List points;
-  for (const ReportRow& row : workload.heaviest) {
-    const double rate = Teraflops(row, row.plan.predicted_us);
+  for (const Roofline::Point& point : plot.points) {
+    const ReportRow& row = *point.row;
     const double share =
         workload.plan_us > 0 ? WeightUs(row) / workload.plan_us : 0;
     points.emplace_back(
         Object{{"number", Whole(row.number)},
                {"label", Text(absl::StrCat(LabelOf(row), ", ", ShapeOf(row)))},
-               {"rate", Figure(rate)},
-               {"x", across(Intensity(row.query.problem))},
-               {"y", up(rate)},
+               {"rate", Figure(point.teraflops)},
+               {"x", across(point.x)},
+               {"y", down(point.y)},
                {"radius", Place(2.5 + 10 * std::sqrt(share))},
-               {"measured_y",
-                Text(MeasuredUs(row) > 0 ? up(Teraflops(row, MeasuredUs(row)))
-                                         : "")}});
+               {"measured", MeasuredUs(row) > 0},
+               {"measured_y", down(point.measured_y)}});
   }
-  return Object{{"x_ticks", x.Ticks(0, kPlotWidth)},
-                {"y_ticks", y.Ticks(kPlotHeight, 0)},
+  return Object{{"x_ticks", ticks(plot.x_ticks, across)},
+                {"y_ticks", ticks(plot.y_ticks, down)},
                 {"roofs", roofs},
                 {"points", points}};
 }
 
+// A total over fewer rows than its neighbour's would read as a gain.
 List MeasuredTiles(const Workload& workload) {
   List tiles;
   for (const auto& [name, total] :
-       {std::pair("vendor's tiling", workload.measured_default),
-        std::pair("plan", workload.measured)}) {
-    if (total.rows == 0) continue;
+       {std::pair("Vendor's tiling", workload.measured_default),
+        std::pair("Plan", workload.measured)}) {
+    if (total.rows == 0 || total.rows < workload.measured_default.rows)
+      continue;
     tiles.emplace_back(Object{
         {"name", name},
         {"time", Duration(total.us)},
@@ -407,7 +367,7 @@ Data WorkloadData(const Workload& workload, const Ceilings& ceilings) {
                                             Duration(rest_us), ", ",
                                             Percent(rest_us, workload.plan_us))
                              : "")},
-      {"roofline", Roofline(workload, ceilings)}};
+      {"roofline", RooflineData(workload, ceilings)}};
 }
 
 }  // namespace
@@ -419,17 +379,10 @@ std::string Report::Html(absl::string_view source) {
 
   kainjow::mustache::mustache row_template(kReportRow);
   std::string rows;
-  Ceilings ceilings;
   for (const ReportRow& row : listed) {
     rows += row_template.render(RowData(row, any_measured));
-    const Explanation& why = row.explanation;
-    if (why.peak_flop_per_us > 0 && why.memory_bytes_per_us > 0) {
-      Ceiling& ceiling = ceilings[CeilingKey(row)];
-      ceiling = {CeilingKey(row),
-                 std::max(ceiling.peak, why.peak_flop_per_us / 1e6),
-                 std::max(ceiling.bandwidth, why.memory_bytes_per_us / 1e6)};
-    }
   }
+  const Ceilings ceilings = CeilingsOf(listed);
   List workloads;
   for (const auto& [key, workload] : workloads_) {
     Data data = WorkloadData(workload, ceilings);

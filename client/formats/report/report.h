@@ -21,6 +21,7 @@ namespace cubeplan::formats {
 struct ReportRow {
   int64_t number = 0;  // Its place in the table, from 1.
   std::string id;
+  std::string notes;  // What its importer guessed or assumed.
   int64_t count = 1;
   Query query;
   Plan plan;
@@ -82,6 +83,11 @@ class Report {
 // The row's share of a workload: its time, as often as it runs.
 inline double WeightUs(const ReportRow& row) {
   return row.count * row.plan.predicted_us;
+}
+
+// The time on a card that is nearest to the plan's; 0 if there is none.
+inline double MeasuredUs(const ReportRow& row) {
+  return row.measured_us > 0 ? row.measured_us : row.measured_default_us;
 }
 
 // Where the vendor has no legal tiling, no gain is claimed.

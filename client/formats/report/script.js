@@ -69,7 +69,7 @@ document.addEventListener("click", ({target}) => {
   } else if (target.closest("#columns th")) {
     sortBy(target.closest("th"));
   } else if (target.closest("nav button")) {
-    showWorkload(target);
+    showWorkload(target.closest("button"));
   } else if (target.id === "show-failed") {
     applyFilter("no plan,");
   }

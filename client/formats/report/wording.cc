@@ -1,5 +1,7 @@
 #include "client/formats/report/wording.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -65,16 +67,19 @@ std::string TraitsText(const Problem& p) {
   return absl::StrJoin(traits, ", ");
 }
 
-std::vector<std::pair<absl::string_view, int64_t>> VendorFields(
-    const Tiling& tiling) {
-  std::vector<std::pair<absl::string_view, int64_t>> fields;
+std::vector<FieldGroup> VendorFields(const Tiling& tiling) {
+  constexpr absl::string_view kGroupStarts[] = {"cores", "base_m", "step_m",
+                                                "l2_m_tiles"};
+  std::vector<FieldGroup> groups;
   for (const TilingField& field : kTilingFields) {
+    if (std::ranges::count(kGroupStarts, field.column) > 0)
+      groups.emplace_back();
     if (IsIdle(field, tiling)) continue;
-    fields.emplace_back(
+    groups.back().emplace_back(
         field.vendor_name.empty() ? field.column : field.vendor_name,
         tiling.*field.value);
   }
-  return fields;
+  return groups;
 }
 
 std::string SingleText(const Tiling& t) {

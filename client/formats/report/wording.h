@@ -30,9 +30,10 @@ std::string TypesText(const Problem& problem);
 // Whatever else is not the default: "batch 8, B in NZ, bias". May be empty.
 std::string TraitsText(const Problem& problem);
 
-// The cells that matter, under the vendor's names where it has any.
-std::vector<std::pair<absl::string_view, int64_t>> VendorFields(
-    const Tiling& tiling);
+// The cells that matter, under the vendor's names where it has any, in groups
+// that a kernel's author sets together.
+using FieldGroup = std::vector<std::pair<absl::string_view, int64_t>>;
+std::vector<FieldGroup> VendorFields(const Tiling& tiling);
 
 // The extent of a core's block and of an Mmad: "512x2736x8192", "128x256x64".
 std::string SingleText(const Tiling& tiling);
