@@ -27,7 +27,7 @@ constexpr size_t kMaxBars = 9;
 constexpr size_t kMaxTextBytes = 600;
 // The core map shows so many blocks down and across, so that labels fit.
 constexpr int64_t kMapBlocksDown = 12;
-constexpr int64_t kMapBlocksAcross = 16;
+constexpr int64_t kMapBlocksAcross = 25;
 
 // The drawing areas, in the units of the templates' view boxes.
 constexpr double kMapWidth = 300;
@@ -289,8 +289,14 @@ Data RooflineData(const Workload& workload, const Ceilings& ceilings) {
         Object{{"start", across(roof.start_x) + " " + down(roof.start_y)},
                {"x", across(roof.ridge_x)},
                {"y", down(roof.ridge_y)},
-               {"name", Text(roof.name)},
-               {"peak", Figure(roof.ceiling.teraflops)},
+               {"type", Name(roof.query->problem.a_dtype)},
+               {"peak", Figure(roof.ceiling.teraflops)}});
+  }
+  List slope;
+  if (!plot.roofs.empty()) {
+    const Roofline::Roof& roof = plot.roofs[0];
+    slope.emplace_back(
+        Object{{"chip", Text(roof.query->chip.name)},
                {"bandwidth", Figure(roof.ceiling.terabytes_per_second)}});
   }
   List points;
@@ -311,6 +317,7 @@ Data RooflineData(const Workload& workload, const Ceilings& ceilings) {
   return Object{{"x_ticks", ticks(plot.x_ticks, across)},
                 {"y_ticks", ticks(plot.y_ticks, down)},
                 {"roofs", roofs},
+                {"slope", slope},
                 {"points", points}};
 }
 
@@ -361,6 +368,9 @@ Data WorkloadData(const Workload& workload, const Ceilings& ceilings) {
       {"gain", Times(gain)},
       {"of_bound", Percent(workload.bound_us, workload.plan_us)},
       {"bottlenecks", Bottlenecks(workload)},
+      {"beating", Text(workload.rows_beating_bound > 0
+                           ? Counted(workload.rows_beating_bound, "problem")
+                           : "")},
       {"measured_tiles", MeasuredTiles(workload)},
       {"bars", Bars(workload)},
       {"rest", Text(rest > 0 ? absl::StrCat(Counted(rest, "other"), ": ",

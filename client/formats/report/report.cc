@@ -60,6 +60,8 @@ void Report::AddToWorkload(int64_t size, const std::string& name,
   workload.launches = SaturatingSum(workload.launches, row.count);
   workload.rows_gaining += BaselineUs(plan) >= kLeastGain * plan.predicted_us;
   workload.rows_calibrated += plan.confidence == Confidence::kCalibrated;
+  workload.rows_beating_bound +=
+      MeasuredUs(row) > 0 && MeasuredUs(row) < plan.bound_us;
   workload.baseline_us += row.count * BaselineUs(plan);
   workload.plan_us += WeightUs(row);
   workload.bound_us += row.count * plan.bound_us;

@@ -42,6 +42,7 @@ struct Workload {
   int64_t launches = 0;
   int64_t rows_gaining = 0;
   int64_t rows_calibrated = 0;
+  int64_t rows_beating_bound = 0;  // By their measured time.
   double baseline_us = 0;
   double plan_us = 0;
   double bound_us = 0;

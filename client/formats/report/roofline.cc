@@ -97,7 +97,7 @@ Roofline LayOutRoofline(absl::Span<const ReportRow> rows,
     if (std::ranges::none_of(plot.roofs, [&](const Roofline::Roof& roof) {
           return roof.ceiling.teraflops == ceiling.teraflops;
         })) {
-      plot.roofs.push_back({found->first, ceiling});
+      plot.roofs.push_back({&row.query, ceiling});
       x.Include(RidgeOf(ceiling) / 2);
       x.Include(RidgeOf(ceiling) * 2);
       y.Include(ceiling.teraflops / 2);

@@ -30,7 +30,7 @@ struct Roofline {
   };
   // It climbs from the start to the ridge, and is flat from there.
   struct Roof {
-    std::string name;
+    const Query* query = nullptr;  // Of a row under it.
     Ceiling ceiling;
     double start_x = 0;
     double start_y = 0;

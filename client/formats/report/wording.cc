@@ -54,7 +54,8 @@ std::string TraitsText(const Problem& p) {
     if (holds) traits.push_back(absl::StrCat(pieces...));
   };
   add(p.batch > 1, "batch ", p.batch);
-  add(p.groups > 1, MatrixCount(p), " of ", p.groups, " groups");
+  add(p.groups > 1, p.groups, " groups");
+  add(p.active_groups > 0, p.active_groups, " active");
   add(p.a_format == Format::kNz, "A in NZ");
   add(p.b_format == Format::kNz, "B in NZ");
   add(p.lda > 0, "lda ", p.lda);
