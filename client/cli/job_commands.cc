@@ -121,8 +121,7 @@ Outcome RunTuneAsJob(const Options& options) {
         "--detach and --request-id need --server: only cubeplan-server runs "
         "jobs");
   }
-  if (options.expand || options.top > 1 ||
-      options.client.timeout != absl::InfiniteDuration()) {
+  if (options.expand || options.top > 1 || options.deadline) {
     return absl::InvalidArgumentError(
         "a job takes no --expand, --top or --deadline");
   }

@@ -36,8 +36,8 @@ Query SearchFor(const Options& options, const Questions& questions,
 
 class Measurer {
  public:
-  Measurer(const Options& options, const Questions& questions, Client& client)
-      : options_(options), questions_(questions), client_(client) {}
+  Measurer(const Options& options, const Questions& questions, Service& service)
+      : options_(options), questions_(questions), service_(service) {}
 
   // Prints one row: the winner, or why there is none. Fails only where the
   // service does, or when stopped.
@@ -52,7 +52,8 @@ class Measurer {
                                      {plan.status(), {plan.value_or(Plan())}})
                                .front());
     }
-    CUBEPLAN_RETURN_IF_ERROR(RunTrial(options_, client_, candidates_));
+    CUBEPLAN_RETURN_IF_ERROR(
+        RunTrial(options_, service_.client(), candidates_));
     const std::optional<size_t> winner = ChooseWinner(candidates_);
     if (!printer.is_text()) WarnOfFailures();
     // The card's time is dear: the row is printed even if the store fails.
@@ -67,7 +68,9 @@ class Measurer {
   absl::StatusOr<Plan> Gather(const Question& question) {
     if (!question.query.ok()) return question.query.status();
     const Query search = SearchFor(options_, questions_, question);
-    CUBEPLAN_ASSIGN_OR_RETURN(const Plan plan, client_.FindPlan(search));
+    CUBEPLAN_ASSIGN_OR_RETURN(const auto plans,
+                              service_.AskOne(Operation::kPlan, search));
+    const Plan& plan = plans.front();
     if (plan.status != PlanStatus::kOk) return plan;
 
     const formats::Row& row = question.row;
@@ -107,7 +110,7 @@ class Measurer {
     const Question question = questions_.Of(WithoutTimes(row));
     CUBEPLAN_RETURN_IF_ERROR(question.query.status());
     CUBEPLAN_ASSIGN_OR_RETURN(const Plan plan,
-                              client_.Evaluate(*question.query));
+                              service_.client().Evaluate(*question.query));
     if (plan.status != PlanStatus::kOk) {
       Warn(row.Error("", "an illegal tiling is not run: " + plan.message)
                .message());
@@ -136,7 +139,7 @@ class Measurer {
       query.tiling = AsPartial(*candidate.result.plan.tiling);
       measurements.push_back({query, time.duration_us, time.pipe_us});
     }
-    return client_.RecordMeasurements(measurements);
+    return service_.client().RecordMeasurements(measurements);
   }
 
   Result ResultOf(const Question& question, std::optional<size_t> winner) {
@@ -211,7 +214,7 @@ class Measurer {
 
   const Options& options_;
   const Questions& questions_;
-  Client& client_;
+  Service& service_;
   std::vector<Candidate> candidates_;  // Of the present problem.
 };
 
@@ -226,7 +229,7 @@ Outcome RunMeasure(const Options& options) {
       PlanPrinter printer,
       PlanPrinter::Open(options, questions.columns(),
                         /*summary=*/!questions.is_shape()));
-  Measurer measurer(options, questions, service.client());
+  Measurer measurer(options, questions, service);
   const auto measure_all = [&]() -> absl::Status {
     while (true) {
       CUBEPLAN_ASSIGN_OR_RETURN(const auto question, questions.Next());

@@ -232,7 +232,7 @@ void AddSearchFlags(CLI::App& app, Options& options) {
                "The given tiling is the baseline to beat");
   AddNumber<double>(
       app, "--deadline", 0.001, 1e6,
-      [&](double seconds) { options.client.timeout = absl::Seconds(seconds); },
+      [&](double seconds) { options.deadline = absl::Seconds(seconds); },
       "Cut each search short, with its best plan so far")
       ->type_name("SECONDS");
 }
@@ -479,7 +479,6 @@ void InferFormat(const CLI::App& app, Options& options) {
 
 absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
   Options options;
-  options.client.timeout = absl::InfiniteDuration();
   CLI::App root("Plans matmul tilings for Ascend NPUs, with no card needed.",
                 "cubeplan");
   root.formatter(std::make_shared<HelpFormatter>());

@@ -2,10 +2,12 @@
 #define CUBEPLAN_CLIENT_CLI_OPTIONS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "client/client.h"
 #include "client/formats/export.h"
 #include "client/formats/input.h"
@@ -56,6 +58,7 @@ struct Options {
   Effort effort = Effort::kNormal;
   int64_t top = 1;
   bool improve = false;
+  std::optional<absl::Duration> deadline;  // For each search.
 
   // Who answers.
   ClientOptions client;  // No address: the service runs in this process.

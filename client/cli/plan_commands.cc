@@ -178,13 +178,22 @@ Outcome RunExplain(const Options& options) {
   CUBEPLAN_ASSIGN_OR_RETURN(Questions questions,
                             Questions::Open(options, options.input));
   const Question question = questions.shape();
-  const Query& query = *question.query;
+  Query query = *question.query;
   if (query.m_min > 0) {
     return absl::InvalidArgumentError(
         "explain takes one M; `cubeplan report` explains each interval of a "
         "range");
   }
   CUBEPLAN_ASSIGN_OR_RETURN(Service service, Service::Connect(options));
+  if (options.deadline) {
+    CUBEPLAN_ASSIGN_OR_RETURN(const auto plans,
+                              service.AskOne(Operation::kPlan, query));
+    if (plans[0].cut && plans[0].tiling) {
+      Warn("the deadline cut the search; this explains its best plan so far");
+      query.tiling = AsPartial(*plans[0].tiling);
+      query.improve = false;
+    }
+  }
   const bool traced = !options.trace_file.empty();
   CUBEPLAN_ASSIGN_OR_RETURN(
       const Explanation explanation,

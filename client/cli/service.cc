@@ -37,6 +37,7 @@ absl::StatusOr<Service> Service::Connect(const Options& options) {
   Service service;
   ClientOptions client = options.client;
   client.cache_entries = 0;
+  client.timeout = absl::InfiniteDuration();
   client.should_stop = StopRequested;
   if (client.addresses.empty()) {
     CUBEPLAN_ASSIGN_OR_RETURN(service.server_,
@@ -46,7 +47,11 @@ absl::StatusOr<Service> Service::Connect(const Options& options) {
     client.channel = service.server_->InProcessChannel();
   }
   CUBEPLAN_ASSIGN_OR_RETURN(service.client_,
-                            AsBadUsage(Client::Create(std::move(client))));
+                            AsBadUsage(Client::Create(client)));
+  if (options.deadline) {
+    client.timeout = *options.deadline;
+    CUBEPLAN_ASSIGN_OR_RETURN(service.hurried_client_, Client::Create(client));
+  }
   return service;
 }
 
@@ -93,7 +98,8 @@ absl::Status Service::Ask(Operation operation, const QuestionSource& source,
                           const ReplySink& sink) {
   std::deque<Question> in_flight;  // The user's own cells need not travel.
   absl::Status unreadable;
-  CUBEPLAN_RETURN_IF_ERROR(client_->RunBatch(
+  Client& client = IsHurried(operation) ? *hurried_client_ : *client_;
+  CUBEPLAN_RETURN_IF_ERROR(client.RunBatch(
       operation,
       [&]() -> std::optional<BatchRow> {
         absl::StatusOr<std::optional<Question>> next = source();
@@ -125,6 +131,17 @@ absl::Status Service::Ask(Operation operation, std::vector<Question> questions,
 
 absl::StatusOr<std::vector<Plan>> Service::AskOne(Operation operation,
                                                   const Query& query) {
+  // A single call would fail if its answer came after the deadline, but a
+  // batch only cuts the search.
+  if (IsHurried(operation)) {
+    Answer only;
+    CUBEPLAN_RETURN_IF_ERROR(Ask(operation, {Question{.query = query}},
+                                 [&](const Question&, Answer answer) {
+                                   only = std::move(answer);
+                                   return only.status;
+                                 }));
+    return std::move(only.plans);
+  }
   switch (operation) {
     case Operation::kLookup:
       return client_->Lookup(query);

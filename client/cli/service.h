@@ -41,12 +41,18 @@ class Service {
   absl::Status Ask(Operation operation, std::vector<Question> questions,
                    const ReplySink& sink);
 
- private:
+  // One plan, or the intervals of a range.
   absl::StatusOr<std::vector<Plan>> AskOne(Operation operation,
                                            const Query& query);
 
-  std::unique_ptr<Server> server_;  // Outlives the client.
+ private:
+  bool IsHurried(Operation operation) const {
+    return hurried_client_ != nullptr && operation == Operation::kPlan;
+  }
+
+  std::unique_ptr<Server> server_;  // Outlives the clients.
   std::unique_ptr<Client> client_;
+  std::unique_ptr<Client> hurried_client_;  // For searches under --deadline.
 };
 
 // The rows that answer `question`: one, or one for each interval of a range.

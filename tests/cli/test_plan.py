@@ -74,7 +74,7 @@ class PlanTest(CliTest):
 
     def test_a_deadline_gives_a_legal_plan_that_is_marked_and_not_stored(self):
         shape = "3000x5000x7000 --chip 910B1 --effort exhaustive"
-        [row] = self.table(f"plan {shape} --deadline 0.05")
+        [row] = self.table(f"plan {shape} --deadline 0.001")
         self.assertEqual(row["status"], "ok")
         self.assertIn("cut", row["message"])
         self.refuses(f"lookup {shape}", code=3)
