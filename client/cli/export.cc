@@ -5,6 +5,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <set>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -18,36 +21,47 @@
 namespace cubeplan::cli {
 namespace {
 
-// Triton's compiler owns all below the block size, so its autotuner should get
-// several: the row's own tiling, and the best of a fresh search.
-absl::Status AddRunnersUp(Service& service, std::vector<Result>& rows) {
+// All that Triton takes of a tiling: its compiler owns the rest.
+auto BlockOf(const Tiling& t) {
+  return std::tuple(t.base_m, t.base_n,
+                    std::min(t.step_ka, t.step_kb) * t.base_k);
+}
+
+// Gives `plan` runners-up from `found`, until it has `count` different blocks.
+void AddOtherBlocks(const Plan& found, int64_t count, Plan& plan) {
+  std::vector<Alternative> others = found.runners_up;
+  others.insert(others.begin(), {*found.tiling, found.predicted_us});
+  std::set blocks = {BlockOf(*plan.tiling)};
+  for (const Alternative& other : others) {
+    if (std::ssize(blocks) < count &&
+        blocks.insert(BlockOf(other.tiling)).second) {
+      plan.runners_up.push_back(other);
+    }
+  }
+}
+
+// Triton's autotuner should get several blocks: the row's own, and the best of
+// a fresh search.
+absl::Status AddRunnersUp(Service& service, int64_t count,
+                          std::vector<Result>& rows) {
   std::vector<Question> searches;
   std::vector<Plan*> plans;
   for (Result& row : rows) {
-    if (row.plan.status != PlanStatus::kOk || row.query.top == 1) continue;
+    if (row.plan.status != PlanStatus::kOk) continue;
     Query search = row.query;
     search.tiling = {};
     search.m_min = 0;
+    search.top = kMaxTop;
     searches.push_back({.query = std::move(search)});
     plans.push_back(&row.plan);
   }
   auto next = plans.begin();
   return service.Ask(Operation::kPlan, std::move(searches),
-                     [&](const Question& question, const Answer& answer) {
+                     [&](const Question&, const Answer& answer) {
                        Plan& plan = **next++;
-                       if (!answer.status.ok() || !answer.plans[0].tiling) {
-                         return absl::OkStatus();
+                       if (answer.status.ok() && answer.plans[0].tiling) {
+                         AddOtherBlocks(answer.plans[0], count, plan);
                        }
-                       const Plan& best = answer.plans[0];
-                       std::vector<Alternative> others = best.runners_up;
-                       others.insert(others.begin(),
-                                     {*best.tiling, best.predicted_us});
-                       std::erase_if(others, [&](const Alternative& other) {
-                         return other.tiling == plan.tiling;
-                       });
-                       if (std::ssize(others) >= question.query->top)
-                         others.pop_back();
-                       plan.runners_up = std::move(others);
                        return absl::OkStatus();
                      });
 }
@@ -73,8 +87,8 @@ Outcome RunExport(const Options& options) {
                                              std::move(answer))[0]);
                     return absl::OkStatus();
                   }));
-  if (options.export_target == ExportTarget::kTriton) {
-    CUBEPLAN_RETURN_IF_ERROR(AddRunnersUp(service, rows));
+  if (options.export_target == ExportTarget::kTriton && options.top > 1) {
+    CUBEPLAN_RETURN_IF_ERROR(AddRunnersUp(service, options.top, rows));
   }
 
   const formats::Destination destination(options.output);

@@ -183,14 +183,12 @@ CLI::Option* AddPath(CLI::App& app, const std::string& name,
 CLI::Option* AddColumnFlag(CLI::App& app, const formats::Column& column,
                            formats::Row& cells) {
   const absl::string_view name = column.name;
-  if (column.type == formats::CellType::kFlag) {
-    return app.add_flag_function(FlagOf(name), [&cells, name](int64_t votes) {
-      cells.Set(name, votes > 0 ? "1" : "0");
-    });
-  }
-  return app.add_option_function<std::string>(
-      FlagOf(name),
-      [&cells, name](const std::string& text) { cells.Set(name, text); });
+  const auto set = [&cells, name](const std::string& text) {
+    cells.Set(name, text);
+  };
+  return column.type == formats::CellType::kFlag
+             ? app.add_flag(FlagOf(name))->each(set)
+             : app.add_option_function<std::string>(FlagOf(name), set);
 }
 
 // Returns the help text for the flags that have no line of their own.

@@ -23,6 +23,12 @@ bool TakesOnlyShapes(Command command) {
          command == Command::kExplain;
 }
 
+bool Names(absl::string_view name, const Chip& chip) {
+  const absl::StatusOr<Chip> built_in = FindChip(name);
+  return absl::EqualsIgnoreCase(built_in.ok() ? built_in->name : name,
+                                chip.name);
+}
+
 bool Exists(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);
@@ -84,11 +90,15 @@ absl::StatusOr<Questions> Questions::Open(const Options& options,
 }
 
 absl::Status Questions::ReadSettings() {
-  formats::Row cells = options_->cells;
+  const formats::Row& cells = options_->cells;
   if (!options_->chip_file.empty()) {
     CUBEPLAN_ASSIGN_OR_RETURN(own_chip_,
                               formats::ReadChipFile(options_->chip_file));
-    if (cells.Get("chip") == own_chip_->name) cells.Set("chip", "");
+    if (cells.Has("chip") && !Names(cells.Get("chip"), *own_chip_)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--chip is ", cells.Get("chip"), ", but --chip-file describes ",
+          own_chip_->name, "; give only one of them"));
+    }
   }
   if (!options_->calibration_file.empty()) {
     CUBEPLAN_ASSIGN_OR_RETURN(

@@ -1,5 +1,6 @@
 // The commands about what the service knows: its chips and its store.
 
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -128,6 +129,15 @@ absl::Status DoStoreCommand(const Options& options) {
       return SayCounts("took in", MergeIntoStore(store, options.input));
     default:
       break;
+  }
+  // A mistyped name must not pass for a sound or an empty store.
+  if (std::error_code error;
+      !store.empty() && !std::filesystem::exists(store, error) && !error) {
+    const std::string missing = absl::StrCat("there is no store at ", store);
+    if (options.command == Command::kStoreCheck) {
+      return absl::FailedPreconditionError(missing);
+    }
+    Warn(missing + ", so it starts empty");
   }
   CUBEPLAN_ASSIGN_OR_RETURN(Service service, Service::Connect(options));
   Client& client = service.client();

@@ -167,7 +167,7 @@ std::string Suggestions(const Explanation& explanation) {
 }
 
 constexpr absl::string_view kLineFormat =
-    "%-21s %-9s %8s %8s %-7s %5s %-16s %-12s %-12s %s";
+    "%-21s %-13s %8s %8s %-7s %5s %-16s %-12s %-12s %s";
 
 }  // namespace
 

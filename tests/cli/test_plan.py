@@ -146,6 +146,8 @@ class UsageTest(CliTest):
             f"plan {SHAPE} --dtype fp17": "fp17",
             f"plan {SHAPE} --kernel mine": "matmul_api",
             f"plan {SHAPE} --effort hard": "exhaustive",
+            f"plan {SHAPE} --bias=maybe": "maybe",
+            f"plan {SHAPE} --improve=maybe": "maybe",
             f"plan {SHAPE} --top 0": "--top",
             f"plan {SHAPE} --deadline nan": "--deadline",
             f"plan {SHAPE} --no-such-flag": "--no-such-flag",
@@ -174,3 +176,4 @@ class UsageTest(CliTest):
         self.write("half.ini", re.sub(r"(?m)^((ai|cube)_core_cnt)=20", r"\1=10", text))
         [row] = self.table("plan 4096x4096x4096 --chip-file half.ini")
         self.assertEqual(row["cores"], "10")
+        self.refuses("plan 64x64x64 --chip-file half.ini --chip 910B1", "only one")

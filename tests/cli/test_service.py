@@ -81,6 +81,7 @@ class StoreTest(CliTest):
         self.assertIn("1 plan", self.cubeplan("store merge plans.snapshot --db b.db").stderr)
         self.cubeplan("store backup -o c.db --db b.db")
         self.assertIn("sound", self.cubeplan("store check --db c.db").stdout)
+        self.refuses("store check --db d.db", "no store at d.db", code=4)
         [listed] = rows_of(self.cubeplan("store list --db c.db --format csv").stdout)
         self.assertEqual((listed["m"], tiling_of(listed)), ("512", tiling_of(plan)))
 
