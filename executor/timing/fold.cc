@@ -30,6 +30,7 @@ class Folder {
       : schedule_(schedule),
         prices_(cores.nodes),
         latency_(latency_cycles),
+        run_ahead_cycles_(static_cast<float>(cores.run_ahead_cycles)),
         first_id_(schedule.flags.size(), kNone),
         nodes_(schedule.nodes.size()) {
     pipe_variable_.fill(kNone);
@@ -151,8 +152,7 @@ class Folder {
     }
     if (mmad.unit_flag == UnitFlag::kFlip)
       state.Assign(handover_, {{cube, -cycles}});
-    state.Assign(scalar, {{scalar, 0},
-                          {cube, -static_cast<float>(price.run_ahead_cycles)}});
+    state.Assign(scalar, {{scalar, 0}, {cube, -run_ahead_cycles_}});
   }
 
   template <typename State>
@@ -277,6 +277,7 @@ class Folder {
   const Schedule& schedule_;
   const std::vector<NodePrice>& prices_;
   PerPipe latency_;
+  float run_ahead_cycles_;
 
   int variables_ = 0;
   std::array<int, kPipeCount> pipe_variable_ = {};

@@ -21,21 +21,19 @@ struct HardwareConstants {
   double queue_depth_instructions = 0;
 
   // --- Inside a core
-  // An Mmad's start-up; the next Mmad hides it.
+  // An Mmad's start-up, which the next Mmad hides,
   double mmad_latency_cycles = 0;
-  // The part of it that nothing hides.
+  // and the part of it that nothing hides.
   double mmad_issue_cycles = 0;
   // Each load from L1 to L0.
   double l0_load_setup_cycles = 0;
-  // A transposing load of fp32, over a plain one.
-  double l0_transpose_32bit_ratio = 0;
-  // The cycles that MTE1 loses for each cycle that MTE2 writes to L1.
-  double l1_conflict_ratio = 0;
+  // What MTE1 loses to bank conflicts while MTE2 writes L1.
+  double l1_conflict_cycles_per_kib = 0;
   double vector_bytes_per_cycle = 0;
   double vector_setup_cycles = 0;
 
   // --- Copies from global memory
-  // Each copy into L1 holds MTE2 this long before data flows.
+  // A copy into L1 holds MTE2 this long before data flows.
   double copy_setup_cycles = 0;
   // Likewise to or from UB.
   double ub_copy_setup_cycles = 0;
@@ -43,49 +41,74 @@ struct HardwareConstants {
   double read_latency_cycles = 0;
   // What a miss in L2 adds to that.
   double miss_latency_cycles = 0;
-  // MTE2 issues one request for each 512-byte line that a row touches.
+  // MTE2 issues a request for each 512-byte line that a row touches.
   double request_cycles = 0;
-  // Dense 32-byte rows go one at a time, each to the line that the last one
-  // holds.
+  // ND-to-NZ cuts a row into powers of two; each further piece costs this share
+  // of a request.
+  double piece_ratio = 0;
+  // A row of a dense matrix that is only 32 bytes wide.
   double narrow_row_cycles = 0;
-  // The most that one cube core reads.
+  // The most that one cube core reads from L2,
   double port_bytes_per_cycle = 0;
+  // and from memory.
+  double miss_bytes_per_cycle = 0;
   // The most that one vector core reads or writes.
   double vector_port_bytes_per_cycle = 0;
-  // For L2 to serve one request to a line that other cores also want.
-  double same_line_cycles = 0;
-  // Shared bandwidth that rows off 128-byte boundaries use, over aligned ones.
-  double unaligned_ratio = 0;
 
-  // --- L2 and memory
-  // The chip's L2 bandwidth over the platform file's.
+  // --- Sharing L2
+  // The chip's L2 read bandwidth over the platform file's.
   double l2_rate_ratio = 0;
-  // Likewise for memory.
-  double memory_rate_ratio = 0;
+  // Likewise for writes.
+  double l2_write_rate_ratio = 0;
+  // The least read bandwidth that a request takes.
+  double l2_request_bytes = 0;
+  // What a request waits for each other core that wants its line.
+  double same_line_cycles = 0;
+  // What a read loses where the core's own limit and its share are equally
+  // slow.
+  double queueing_ratio = 0;
   // Reuse within this share of L2's capacity always hits,
   double l2_hit_below_ratio = 0;
   // and over this further share the hits fade to none.
   double l2_fade_ratio = 0;
-  // What a copy loses where its two slowest limits are equally slow.
-  double queueing_ratio = 0;
-  // What a pitch of 64 KiB adds to a copy's memory time, as its rows meet in
-  // few channels.
-  double pitch_conflict_ratio = 0;
+
+  // --- Sharing memory
+  // The chip's memory bandwidth over the platform file's.
+  double memory_rate_ratio = 0;
+  // Of the memory bandwidth of a die's disabled cores, what the others get.
+  double spare_memory_ratio = 0;
+  // What a miss or a write loses where the core's own limit and its share are
+  // equally slow.
+  double memory_queueing_ratio = 0;
   // The memory time of a byte written back, over that of a byte read.
   double write_back_ratio = 0;
+  // Likewise for rows that start inside a 128-byte sector.
+  double unaligned_ratio = 0;
+  // For each missing row, where a pitch of 64 KiB puts all rows in one bank.
+  double bank_conflict_cycles = 0;
+  // How much more often than by chance cores want the same resource at once.
+  double lockstep_ratio = 0;
+  // How far one operand's misses delay the other's copies, as the cores drift
+  // apart.
+  double miss_spread_ratio = 0;
+  // The share of its hits that a copy cannot overlap with its misses.
+  double miss_exposed_ratio = 0;
 
   // --- Writes to global memory
   double fixpipe_setup_cycles = 0;
   double fixpipe_bytes_per_cycle = 0;
-  // For each 512-byte line that a row touches.
+  // FixPipe writes a row in equal pieces, each a power of two of up to 512
+  // bytes.
   double write_request_cycles = 0;
   // For each 128-byte sector that a row covers only in part.
   double partial_write_cycles = 0;
   double write_latency_cycles = 0;
   // The time of an atomic add, over that of a plain write.
   double atomic_ratio = 0;
-  // The L2 bandwidth that a written byte takes, over a read one.
-  double l2_write_ratio = 0;
+  // The share of a write-back's memory time that the writer waits for.
+  double write_stall_ratio = 0;
+  // The memory time of a byte's first write to C, over that of a byte read.
+  double output_write_ratio = 0;
 };
 
 struct HardwareConstantField {

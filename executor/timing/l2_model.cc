@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/types/span.h"
 #include "executor/timing/hardware_constants.h"
 
 namespace cubeplan {
@@ -16,47 +17,74 @@ double MissShare(const Machine& machine, double distance_bytes) {
   return fade >= 1 ? 1 : fade * fade * (3 - 2 * fade);
 }
 
+namespace {
+
+// The share of a stream's repeated accesses that miss, if each is `stretch`
+// times as far from the last as the footprint of the window between them.
+double RepeatMissShare(const Machine& machine, const Traffic& traffic,
+                       absl::Span<const double> footprint_bytes, Stream stream,
+                       double requested, double distinct, double stretch) {
+  if (requested <= distinct) return 0;
+  // Going outwards, each level finds some of the remaining bytes repeated.
+  double remaining = requested;
+  double missed = 0;
+  for (size_t level = 0; level < traffic.windows.size(); ++level) {
+    const Window& window = traffic.windows[level];
+    const double left =
+        std::clamp(window.count * window.bytes[stream], distinct, remaining);
+    if (level > 0 && left < remaining) {
+      missed += (remaining - left) *
+                MissShare(machine, stretch * footprint_bytes[level - 1]);
+    }
+    remaining = left;
+  }
+  return missed / (requested - distinct);
+}
+
+}  // namespace
+
 MemoryTraffic TrafficPastL2(const Machine& machine, const Traffic& traffic,
-                            const PerStream& read_bytes,
-                            const PerStream& written_bytes) {
+                            const PhaseDemand& demand) {
   MemoryTraffic past;
   if (traffic.windows.empty()) return past;
-  absl::InlinedVector<double, 7> miss_after;  // A window of each level.
+  absl::InlinedVector<double, 7> footprint_bytes;
   for (const Window& window : traffic.windows) {
     const auto& bytes = window.bytes.values;
-    miss_after.push_back(
-        MissShare(machine, std::accumulate(bytes.begin(), bytes.end(), 0.0)));
+    footprint_bytes.push_back(std::accumulate(bytes.begin(), bytes.end(), 0.0));
   }
 
   for (size_t index = 0; index < kStreamCount; ++index) {
     const auto stream = static_cast<Stream>(index);
-    const double requested = read_bytes[stream] + written_bytes[stream];
+    const double read = demand.read_bytes[stream];
+    const double added = demand.atomic_bytes[stream];
+    const double stored = demand.written_bytes[stream] - added;
+    const double requested = read + added + stored;
     if (requested == 0) continue;
     const double distinct =
         std::min(requested, traffic.windows.back().bytes[stream]);
+    const auto repeat_miss = [&](double stretch) {
+      return RepeatMissShare(machine, traffic, footprint_bytes, stream,
+                             requested, distinct, stretch);
+    };
+    const double again = repeat_miss(1);
 
-    // Going outwards, each level finds some of the remaining bytes repeated.
-    double remaining = requested;
-    double missed_again = 0;
-    for (size_t level = 0; level < traffic.windows.size(); ++level) {
-      const Window& window = traffic.windows[level];
-      const double left =
-          std::clamp(window.count * window.bytes[stream], distinct, remaining);
-      if (level > 0) missed_again += (remaining - left) * miss_after[level - 1];
-      remaining = left;
-    }
+    // A plain store allocates its line without reading it.
+    const double first_fetches = std::max(0.0, distinct - stored);
+    past.read_bytes[stream] =
+        first_fetches *
+            MissShare(machine, traffic.first_touch_distance_bytes[stream]) +
+        (read + added - first_fetches) * again;
 
-    if (read_bytes[stream] > 0 && written_bytes[stream] == 0) {
-      past.read_bytes[stream] =
-          missed_again +
-          distinct *
-              MissShare(machine, traffic.first_touch_distance_bytes[stream]);
+    // A written line goes out if it is evicted before it is written again. A
+    // workspace is read in between, so that takes twice as long. What is never
+    // written again goes out unless L2 holds the whole phase.
+    if (read > 0) {
+      past.written_bytes[stream] =
+          added * again + (stored > 0 ? stored * repeat_miss(2) : 0);
     } else {
-      // A line is allocated without a read. One that is touched again after
-      // its eviction has gone out and comes back; the rest go out in the end,
-      // unless L2 holds the whole phase.
-      past.read_bytes[stream] = missed_again;
-      past.written_bytes[stream] = missed_again + distinct * miss_after.back();
+      past.written_bytes[stream] =
+          (requested - distinct) * again +
+          distinct * MissShare(machine, footprint_bytes.back());
     }
   }
   return past;

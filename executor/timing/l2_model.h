@@ -3,6 +3,7 @@
 
 #include "executor/schedule/traffic.h"
 #include "executor/timing/machine.h"
+#include "executor/timing/prices.h"
 
 namespace cubeplan {
 
@@ -16,10 +17,8 @@ struct MemoryTraffic {
   PerStream written_bytes;
 };
 
-// `read_bytes` and `written_bytes` are what the cores ask for.
 MemoryTraffic TrafficPastL2(const Machine& machine, const Traffic& traffic,
-                            const PerStream& read_bytes,
-                            const PerStream& written_bytes);
+                            const PhaseDemand& demand);
 
 }  // namespace cubeplan
 

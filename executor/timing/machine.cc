@@ -8,8 +8,8 @@
 namespace cubeplan {
 namespace {
 
-// Every A2 and A3 part is one die with 24 cube cores. Those that are sold with
-// 20 keep its whole memory system: they stream as fast as the others.
+// Every A2 and A3 part is one die with 24 cube cores, of which some parts are
+// sold with 20.
 constexpr int64_t kDieCores2201 = 24;
 
 }  // namespace
@@ -30,10 +30,13 @@ int64_t Machine::CubeDepthPerCycle(DataType type) const {
 }
 
 double Machine::MemoryBytesPerCycle() const {
-  const int64_t shares = chip_.arch == Arch::k2201
-                             ? std::max(chip_.cube_cores, kDieCores2201)
-                             : chip_.cube_cores;
-  return constants_->memory_rate_ratio * chip_.memory_bytes_per_cycle * shares;
+  const int64_t disabled_cores =
+      chip_.arch == Arch::k2201
+          ? std::max<int64_t>(kDieCores2201 - chip_.cube_cores, 0)
+          : 0;
+  return constants_->memory_rate_ratio * chip_.memory_bytes_per_cycle *
+         (chip_.cube_cores + constants_->spare_memory_ratio *
+                                 std::min(disabled_cores, chip_.cube_cores));
 }
 
 double Machine::L2BytesPerCycle() const {

@@ -122,6 +122,9 @@ double AddDemand(const Schedule& schedule, const Instruction& instruction,
     const Tensor& tensor = schedule.tensors[copy.tensor];
     const double bytes = copy.rows * copy.cols * ElementBits(tensor) / 8.0;
     total[tensor.stream] += times * bytes;
+    if constexpr (requires { copy.atomic_add; }) {
+      if (copy.atomic_add) demand.atomic_bytes[tensor.stream] += times * bytes;
+    }
     return bytes;
   };
   return std::visit(
@@ -200,6 +203,30 @@ double RunAheadSteps(const Machine& machine, const Schedule& schedule,
              : 0;
 }
 
+// The cycles that MTE1 loses, for each byte that it reads, to MTE2 writing the
+// same banks of L1.
+double L1ConflictCyclesPerByte(const Machine& machine, const Schedule& schedule,
+                               const PricedCores& cores) {
+  double read_bytes = 0;
+  double written_bytes = 0;
+  for (size_t id = 0; id < cores.nodes.size(); ++id) {
+    const auto* instruction = std::get_if<Instruction>(&schedule.nodes[id]);
+    const double executions = cores.nodes[id].executions;
+    if (instruction == nullptr || executions == 0) continue;
+    if (const auto* block = std::get_if<LoadBlock>(instruction)) {
+      read_bytes += executions * BytesOf(block->type, block->outer * block->k);
+    }
+    // With a single slot, the copy and the loads from it take turns.
+    const auto* load = std::get_if<Load>(instruction);
+    if (load != nullptr && schedule.buffers[load->to.buffer].slots > 1) {
+      written_bytes += executions * BytesOf(schedule.tensors[load->tensor].type,
+                                            load->rows * load->cols);
+    }
+  }
+  return read_bytes > 0 ? L1ConflictCycles(machine, written_bytes) / read_bytes
+                        : 0;
+}
+
 // The pace of K steps like this one while their data is in L1.
 double StepCycles(const Machine& machine, const ScalarCosts& scalar_costs,
                   const Mmad& mmad) {
@@ -218,6 +245,10 @@ void PriceSharedWork(const Machine& machine, const Schedule& schedule,
                      const ScalarCosts& scalar_costs, const PhasePrices& prices,
                      PricedCores& cores) {
   cores.run_ahead_steps = RunAheadSteps(machine, schedule, cores);
+  double steps = 0;
+  double step_cycles = 0;
+  const double conflict_cycles_per_byte =
+      L1ConflictCyclesPerByte(machine, schedule, cores);
   for (size_t id = 0; id < cores.nodes.size(); ++id) {
     NodePrice& price = cores.nodes[id];
     const auto* instruction = std::get_if<Instruction>(&schedule.nodes[id]);
@@ -229,11 +260,17 @@ void PriceSharedWork(const Machine& machine, const Schedule& schedule,
       price.cycles = prices.Cycles(*store, schedule.tensors[store->tensor]);
     } else if (const auto* out = std::get_if<Fixpipe>(instruction)) {
       price.cycles = prices.Cycles(*out, schedule.tensors[out->tensor]);
+    } else if (const auto* block = std::get_if<LoadBlock>(instruction)) {
+      price.cycles += conflict_cycles_per_byte *
+                      BytesOf(block->type, block->outer * block->k);
     } else if (const auto* mmad = std::get_if<Mmad>(instruction)) {
-      price.run_ahead_cycles =
-          cores.run_ahead_steps * StepCycles(machine, scalar_costs, *mmad);
+      steps += price.executions;
+      step_cycles +=
+          price.executions * StepCycles(machine, scalar_costs, *mmad);
     }
   }
+  if (steps > 0)
+    cores.run_ahead_cycles = cores.run_ahead_steps * step_cycles / steps;
 }
 
 }  // namespace

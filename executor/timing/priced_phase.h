@@ -22,9 +22,6 @@ inline constexpr int64_t kMaxListedTasks = 4096;
 struct NodePrice {
   double executions = 0;  // In one round, over all cores.
   double cycles = 0;      // For an instruction: how long it holds its pipe.
-  // For an Mmad: Scalar is at most this far ahead of its end, because the
-  // queues behind it are full.
-  double run_ahead_cycles = 0;
 };
 
 // The cube cores, or the vector cores, in one round of a phase.
@@ -33,7 +30,10 @@ struct PricedCores {
   // Each distinct sequence of tasks, and which of them each core runs.
   std::vector<std::vector<TaskRun>> programs;
   std::vector<int32_t> program_of_core;
+  // Scalar is at most this far ahead of an Mmad's end, because the queues
+  // behind it are full: in K steps, and at their mean pace.
   double run_ahead_steps = 0;
+  double run_ahead_cycles = 0;
 };
 
 struct PricedPhase {

@@ -6,72 +6,31 @@
 #include "domain/arith.h"
 #include "executor/timing/hardware_constants.h"
 #include "executor/timing/l2_model.h"
+#include "executor/timing/runs.h"
 
 namespace cubeplan {
 namespace {
 
-constexpr int64_t kLineBytes = 512;
-constexpr int64_t kSectorBytes = 128;
 constexpr double kSideLoadBytesPerCycle = 32;
-constexpr int64_t kWorstPitchBytes = 64 * kKiB;
+// Rows this far apart all fall in one bank of memory.
+constexpr double kOneBankPitchBytes = 64 * kKiB;
 
 double Sum(const PerStream& bytes) {
   return std::accumulate(bytes.values.begin(), bytes.values.end(), 0.0);
 }
 
-// The largest power of two that divides `bytes`.
-int64_t AlignmentOf(int64_t bytes) { return bytes & -bytes; }
-
-// A copy as global memory sees it: runs of contiguous bytes.
-struct Runs {
-  double count = 0;
-  int64_t run_bytes = 0;
-  int64_t pitch_bytes = 0;
-  int64_t alignment_bytes = 0;  // Of the runs' starts.
-
-  double bytes() const { return count * run_bytes; }
-
-  // The aligned units that the runs touch, averaged over where they can start.
-  double UnitsTouched(int64_t unit_bytes) const {
-    const int64_t grain = std::min(alignment_bytes, unit_bytes);
-    return count * (1 + static_cast<double>(RoundUp(run_bytes, grain) - grain) /
-                            unit_bytes);
-  }
-
-  // The ends of runs that fall inside a sector.
-  double PartialSectors() const {
-    const int64_t grain = std::min(alignment_bytes, AlignmentOf(run_bytes));
-    if (grain >= kSectorBytes) return 0;
-    return std::min(
-        UnitsTouched(kSectorBytes),
-        2 * count * (1 - static_cast<double>(grain) / kSectorBytes));
-  }
-};
-
-Runs RunsOf(const Tensor& tensor, int64_t rows, int64_t cols) {
-  const int64_t bits = ElementBits(tensor);
-  if (tensor.format == Format::kNz) {
-    const int64_t run_bytes = RoundUp(rows, kFractalRows) * kFractalRowBytes;
-    return {static_cast<double>(CeilDiv(cols * bits, kFractalRowBytes * 8)),
-            run_bytes, RoundUp(tensor.rows, kFractalRows) * kFractalRowBytes,
-            kLineBytes};
-  }
-  const int64_t row_bytes = CeilDiv(cols * bits, 8);
-  const int64_t pitch_bytes = CeilDiv(tensor.pitch * bits, 8);
-  if (row_bytes == pitch_bytes && row_bytes % kFractalRowBytes == 0) {
-    return {1, rows * row_bytes, 0, kLineBytes};
-  }
-  // Blocks lie side by side, so their width sets where the later ones start.
-  const int64_t starts =
-      cols < tensor.cols ? pitch_bytes | row_bytes : pitch_bytes;
-  return {static_cast<double>(rows), row_bytes, pitch_bytes,
-          AlignmentOf(starts)};
+// The time under two limits that overlap, but queue where they are close.
+double Slowest(double queueing_ratio, double a, double b) {
+  const auto [least, most] = std::minmax(a, b);
+  return most > 0 ? most + queueing_ratio * least * least / most : 0;
 }
 
-// The time under two limits that overlap, but queue where they are close.
-double Slowest(const HardwareConstants& hw, double a, double b) {
-  const auto [least, most] = std::minmax(a, b);
-  return most > 0 ? most + hw.queueing_ratio * least * least / most : 0;
+// What bank conflicts cost a row that misses. The effect fades quickly below
+// the worst pitch: 32 KiB costs about a third as much, and 16 KiB hardly shows.
+double BankCycles(const HardwareConstants& hw, int64_t pitch_bytes) {
+  const double share =
+      std::min(AlignmentOf(pitch_bytes) / kOneBankPitchBytes, 1.0);
+  return hw.bank_conflict_cycles * share * share;
 }
 
 }  // namespace
@@ -90,12 +49,9 @@ double LoadBlockCycles(const Machine& machine, const LoadBlock& load,
   const Chip& chip = machine.chip();
   const double bytes = BytesOf(load.type, RoundUp(load.outer, kFractalRows) *
                                               RoundUp(load.k, C0Of(load.type)));
-  const double cycles =
-      bytes / (to == Memory::kL0a ? chip.l0a_load_bytes_per_cycle
-                                  : chip.l0b_load_bytes_per_cycle);
-  const bool is_slow = load.transpose && BitsOf(load.type) == 32;
   return hw.l0_load_setup_cycles +
-         cycles * (is_slow ? hw.l0_transpose_32bit_ratio : 1);
+         bytes / (to == Memory::kL0a ? chip.l0a_load_bytes_per_cycle
+                                     : chip.l0b_load_bytes_per_cycle);
 }
 
 double VectorCycles(const Machine& machine, const VectorOp& op) {
@@ -112,31 +68,52 @@ double SideLoadCycles(const Machine& machine, int64_t bytes) {
          bytes / kSideLoadBytesPerCycle;
 }
 
-enum Term { kL2Bytes, kMeanMiss, kCubeShare, kVectorShare, kMemPerByte };
+double L1ConflictCycles(const Machine& machine, double bytes) {
+  return machine.constants().l1_conflict_cycles_per_kib * bytes / kKiB;
+}
 
 PhasePrices::PhasePrices(const Machine& machine, const Traffic& traffic,
                          const PhaseDemand& demand)
-    : machine_(&machine), demand_(demand), sharers_(traffic.sharers) {
+    : machine_(&machine),
+      cube_cores_(std::max(demand.cube_cores, 1.0)),
+      vector_cores_(std::max(demand.vector_cores, 1.0)),
+      sharers_(traffic.sharers) {
   const HardwareConstants& hw = machine.constants();
-  const MemoryTraffic past =
-      TrafficPastL2(machine, traffic, demand.read_bytes, demand.written_bytes);
-  memory_bytes_ =
-      Sum(past.read_bytes) + hw.write_back_ratio * Sum(past.written_bytes);
-  for (size_t i = 0; i < kStreamCount; ++i) {
-    const double requested =
-        demand.read_bytes.values[i] + demand.written_bytes.values[i];
-    if (requested == 0) continue;
-    miss_share_.values[i] =
-        (past.read_bytes.values[i] +
-         hw.write_back_ratio * past.written_bytes.values[i]) /
-        requested;
+  const MemoryTraffic past = TrafficPastL2(machine, traffic, demand);
+  for (size_t index = 0; index < kStreamCount; ++index) {
+    const auto stream = static_cast<Stream>(index);
+    const double fetched =
+        demand.read_bytes[stream] + demand.atomic_bytes[stream];
+    const double written = demand.written_bytes[stream];
+    if (fetched > 0) miss_share_[stream] = past.read_bytes[stream] / fetched;
+    if (written > 0)
+      write_back_share_[stream] = past.written_bytes[stream] / written;
+    sharers_[stream] = std::max(sharers_[stream], 1.0);
   }
-  const double requested = Sum(demand.read_bytes) + Sum(demand.written_bytes);
-  terms_[kL2Bytes] =
-      Sum(demand.read_bytes) + hw.l2_write_ratio * Sum(demand.written_bytes);
-  terms_[kMeanMiss] = requested > 0 ? memory_bytes_ / requested : 0;
-  terms_[kCubeShare] = std::max(demand.cube_cores, 1.0);
-  terms_[kVectorShare] = std::max(demand.vector_cores, 1.0);
+  const double read_bytes = std::max(Sum(demand.read_bytes), 1.0);
+  const double write_back_bytes = hw.write_back_ratio * Sum(past.written_bytes);
+  mean_miss_share_ = Sum(past.read_bytes) / read_bytes;
+  mean_write_back_share_ = write_back_bytes / read_bytes;
+
+  const Chip& chip = machine.chip();
+  l2_reads_ = {machine.L2BytesPerCycle(), read_bytes};
+  l2_writes_ = {
+      hw.l2_write_rate_ratio * chip.l2_bytes_per_cycle * chip.cube_cores,
+      Sum(demand.written_bytes)};
+  memory_ = {machine.MemoryBytesPerCycle(),
+             Sum(past.read_bytes) + write_back_bytes};
+  output_ = {
+      memory_.bytes_per_cycle / hw.output_write_ratio,
+      demand.written_bytes[Stream::kC] - demand.atomic_bytes[Stream::kC]};
+  // Cores meet at a resource for the share of the time that it is busy; and
+  // more often than that, because they run the same program in step.
+  const double least_cycles =
+      std::max(PhaseCycles(demand.compute_cycles), output_.total_cycles());
+  for (Resource* resource : {&l2_writes_, &memory_, &output_}) {
+    const double busy = hw.lockstep_ratio * resource->total_cycles();
+    resource->rivals_share =
+        busy / (busy + least_cycles - resource->total_cycles());
+  }
 }
 
 double PhasePrices::Cycles(const Load& load, const Tensor& tensor,
@@ -144,63 +121,90 @@ double PhasePrices::Cycles(const Load& load, const Tensor& tensor,
   const HardwareConstants& hw = machine_->constants();
   const Runs runs = RunsOf(tensor, load.rows, load.cols);
   const bool to_ub = to == Memory::kUb;
-  const double cores = terms_[to_ub ? kVectorShare : kCubeShare];
-  double requests = runs.UnitsTouched(kLineBytes);
-  double request_cycles = hw.request_cycles;
-  if (load.kind == CopyKind::kNdToNz && runs.pitch_bytes == 0 &&
-      load.cols * ElementBits(tensor) == kFractalRowBytes * 8) {
-    requests = load.rows;
-    request_cycles = hw.narrow_row_cycles;
-  }
+  const double cores = to_ub ? vector_cores_ : cube_cores_;
+  const double sharers = sharers_[tensor.stream];
   const double bytes = runs.UnitsTouched(kSectorBytes) * kSectorBytes;
+
+  // As if L2 had everything: the core's own limits, and its share of L2.
+  double requests = runs.UnitsTouched(kLineBytes);
+  double issue_cycles = 0;
+  if (load.kind == CopyKind::kNdToNz) {
+    requests += hw.piece_ratio * runs.FurtherPieces();
+    if (runs.dense() &&
+        load.cols * ElementBits(tensor) == kFractalRowBytes * 8) {
+      issue_cycles = load.rows * hw.narrow_row_cycles;
+    }
+  }
+  const double own_cycles =
+      std::max({issue_cycles, requests * hw.request_cycles,
+                bytes / (to_ub ? hw.vector_port_bytes_per_cycle
+                               : hw.port_bytes_per_cycle)});
+  const double l2_cycles =
+      l2_reads_.Cycles(std::max(bytes, requests * hw.l2_request_bytes), cores);
+  const double hit_cycles = Slowest(hw.queueing_ratio, own_cycles, l2_cycles) +
+                            requests * hw.same_line_cycles * (sharers - 1);
+
+  // The misses: the copy's share of memory, and how fast one core can wait for
+  // them. A line is fetched once, but all who want it wait.
+  const double miss = miss_share_[tensor.stream];
+  const double memory_share = (miss + hw.miss_spread_ratio * mean_miss_share_) /
+                                  (1 + hw.miss_spread_ratio) +
+                              mean_write_back_share_;
   const double waste =
       runs.alignment_bytes < kSectorBytes ? hw.unaligned_ratio : 1;
-  const double own = std::max(
-      requests * Slowest(hw, request_cycles,
-                         hw.same_line_cycles * (sharers_[tensor.stream] - 1)),
-      bytes /
-          (to_ub ? hw.vector_port_bytes_per_cycle : hw.port_bytes_per_cycle));
-  const double l2 = bytes * cores / machine_->L2BytesPerCycle();
-  const double conflict =
-      1 + hw.pitch_conflict_ratio *
-              std::min(AlignmentOf(runs.pitch_bytes), kWorstPitchBytes) /
-              kWorstPitchBytes;
-  const double memory = runs.bytes() * waste * conflict *
-                        miss_share_[tensor.stream] * cores /
-                        machine_->MemoryBytesPerCycle();
-  return Slowest(hw,
-                 (to_ub ? hw.ub_copy_setup_cycles : hw.copy_setup_cycles) +
-                     std::max(own, l2),
-                 memory);
+  const double miss_cycles =
+      Slowest(hw.memory_queueing_ratio,
+              memory_.Cycles(runs.bytes() * waste * memory_share, cores),
+              std::min(1.0, miss * sharers) *
+                  std::max(bytes / hw.miss_bytes_per_cycle,
+                           runs.count * BankCycles(hw, runs.pitch_bytes)));
+
+  const double exposed = (1 - miss) * hw.miss_exposed_ratio;
+  const auto [least, most] = std::minmax(hit_cycles, miss_cycles);
+  return (to_ub ? hw.ub_copy_setup_cycles : hw.copy_setup_cycles) + most +
+         exposed * least;
+}
+
+double PhasePrices::WriteCycles(double own_cycles, double bytes, Stream stream,
+                                bool atomic_add, double cores) const {
+  const HardwareConstants& hw = machine_->constants();
+  double memory_share = hw.write_stall_ratio * write_back_share_[stream];
+  double shared_cycles = l2_writes_.Cycles(bytes, cores);
+  if (atomic_add) {
+    own_cycles *= hw.atomic_ratio;
+    memory_share += miss_share_[stream];
+  } else if (stream == Stream::kC) {
+    shared_cycles = std::max(shared_cycles, output_.Cycles(bytes, cores));
+  }
+  return Slowest(
+      hw.memory_queueing_ratio, own_cycles,
+      std::max(shared_cycles, memory_.Cycles(bytes * memory_share, cores)));
 }
 
 double PhasePrices::Cycles(const Fixpipe& fixpipe, const Tensor& tensor) const {
   const HardwareConstants& hw = machine_->constants();
   const Runs runs = RunsOf(tensor, fixpipe.rows, fixpipe.cols);
-  const double own =
-      std::max(runs.bytes() / hw.fixpipe_bytes_per_cycle,
-               runs.UnitsTouched(kLineBytes) * hw.write_request_cycles) +
-      runs.PartialSectors() * hw.partial_write_cycles;
-  const double memory = runs.bytes() * miss_share_[tensor.stream] *
-                        terms_[kCubeShare] / machine_->MemoryBytesPerCycle();
-  return hw.fixpipe_setup_cycles +
-         Slowest(hw, own * (fixpipe.atomic_add ? hw.atomic_ratio : 1), memory);
+  const double lines = runs.UnitsTouched(kLineBytes);
+  const double own_cycles =
+      runs.bytes() / hw.fixpipe_bytes_per_cycle +
+      (lines + runs.FurtherEqualPieces()) * hw.write_request_cycles +
+      runs.PartialSectors() * hw.partial_write_cycles +
+      lines * hw.same_line_cycles * (sharers_[tensor.stream] - 1);
+  return hw.fixpipe_setup_cycles + WriteCycles(own_cycles, runs.bytes(),
+                                               tensor.stream,
+                                               fixpipe.atomic_add, cube_cores_);
 }
 
 double PhasePrices::Cycles(const Store& store, const Tensor& tensor) const {
   const HardwareConstants& hw = machine_->constants();
   const Runs runs = RunsOf(tensor, store.rows, store.cols);
-  const double cores = terms_[kVectorShare];
-  const double own =
-      std::max({runs.bytes() / hw.vector_port_bytes_per_cycle,
-                runs.UnitsTouched(kLineBytes) * hw.write_request_cycles,
-                runs.bytes() * hw.l2_write_ratio * cores /
-                    machine_->L2BytesPerCycle()}) +
+  const double own_cycles =
+      std::max(runs.bytes() / hw.vector_port_bytes_per_cycle,
+               runs.UnitsTouched(kLineBytes) * hw.write_request_cycles) +
       runs.PartialSectors() * hw.partial_write_cycles;
-  const double memory = runs.bytes() * miss_share_[tensor.stream] * cores /
-                        machine_->MemoryBytesPerCycle();
-  return hw.ub_copy_setup_cycles +
-         Slowest(hw, own * (store.atomic_add ? hw.atomic_ratio : 1), memory);
+  return hw.ub_copy_setup_cycles + WriteCycles(own_cycles, runs.bytes(),
+                                               tensor.stream, store.atomic_add,
+                                               vector_cores_);
 }
 
 double PhasePrices::LatencyCycles(Pipe pipe) const {
@@ -208,7 +212,7 @@ double PhasePrices::LatencyCycles(Pipe pipe) const {
   switch (pipe) {
     case Pipe::kMte2:
       return hw.flag_cycles + hw.read_latency_cycles +
-             hw.miss_latency_cycles * std::min(terms_[kMeanMiss], 1.0);
+             hw.miss_latency_cycles * std::min(mean_miss_share_, 1.0);
     case Pipe::kCube:
       return hw.flag_cycles + hw.mmad_latency_cycles;
     case Pipe::kFixpipe:
@@ -220,8 +224,8 @@ double PhasePrices::LatencyCycles(Pipe pipe) const {
 }
 
 double PhasePrices::PhaseCycles(double pipe_cycles) const {
-  return std::max({pipe_cycles, memory_bytes_ / machine_->MemoryBytesPerCycle(),
-                   terms_[kL2Bytes] / machine_->L2BytesPerCycle()});
+  return std::max({pipe_cycles, l2_reads_.total_cycles(),
+                   l2_writes_.total_cycles(), memory_.total_cycles()});
 }
 
 }  // namespace cubeplan

@@ -20,11 +20,14 @@ double LoadBlockCycles(const Machine& machine, const LoadBlock& load,
 double VectorCycles(const Machine& machine, const VectorOp& op);
 // LoadScales and LoadColumnValues, which take a narrow path out of L1.
 double SideLoadCycles(const Machine& machine, int64_t bytes);
+// What MTE1 loses while MTE2 writes `bytes` to L1 beside it.
+double L1ConflictCycles(const Machine& machine, double bytes);
 
 // What all cores together ask of global memory during one phase.
 struct PhaseDemand {
   PerStream read_bytes;
   PerStream written_bytes;
+  PerStream atomic_bytes;  // The written bytes that are added to what is there.
   // The cores at work, averaged over the time of the busiest one.
   double cube_cores = 0;
   double vector_cores = 0;
@@ -54,16 +57,42 @@ class PhasePrices {
   double PhaseCycles(double pipe_cycles) const;
 
   // Bytes read from, and written back to, memory behind L2.
-  double memory_bytes() const { return memory_bytes_; }
+  double memory_bytes() const { return memory_.bytes; }
 
  private:
+  // Something that all cores draw on.
+  struct Resource {
+    double bytes_per_cycle = 0;
+    double bytes = 0;  // In the whole phase.
+    // The share of the other cores that want it at the same moment as one.
+    double rivals_share = 1;
+
+    double total_cycles() const { return bytes / bytes_per_cycle; }
+    // What `own_bytes` take one of `cores` cores.
+    double Cycles(double own_bytes, double cores) const {
+      return own_bytes * (1 + (cores - 1) * rivals_share) / bytes_per_cycle;
+    }
+  };
+
+  // A write that takes `own_cycles` with the chip to itself.
+  double WriteCycles(double own_cycles, double bytes, Stream stream,
+                     bool atomic_add, double cores) const;
+
   const Machine* machine_;
-  double memory_bytes_ = 0;
-  PhaseDemand demand_;
+  double cube_cores_;
+  double vector_cores_;
+  Resource l2_reads_;
+  Resource l2_writes_;
+  Resource
+      memory_;  // Bytes written back count as the reads that they displace.
+  Resource output_;  // The first writes to C.
+
   PerStream sharers_;
-  PerStream miss_share_;
-  // Working values of the memory model; see prices.cc.
-  std::array<double, 16> terms_ = {};
+  PerStream miss_share_;        // Of the bytes read or added to.
+  PerStream write_back_share_;  // Of the bytes written.
+  // For each byte that a core reads, those that memory delivers and takes back.
+  double mean_miss_share_ = 0;
+  double mean_write_back_share_ = 0;
 };
 
 }  // namespace cubeplan

@@ -16,6 +16,7 @@ class Walker {
       : schedule_(schedule),
         prices_(cores.nodes),
         latency_(latency_cycles),
+        run_ahead_cycles_(cores.run_ahead_cycles),
         observer_(observer) {
     free_at_.values.fill(kIdle);
     free_at_[Pipe::kScalar] = 0;
@@ -77,7 +78,7 @@ class Walker {
         end = std::max(end, free_at_[Pipe::kFixpipe]);
       }
       if (mmad->unit_flag == UnitFlag::kFlip) handover_at_ = end - price.cycles;
-      issued_at = std::max(issued_at, end - price.run_ahead_cycles);
+      issued_at = std::max(issued_at, end - run_ahead_cycles_);
     } else if (const auto* out = std::get_if<Fixpipe>(&instruction);
                out != nullptr && out->unit_flag) {
       const double lag = latency_[Pipe::kCube];
@@ -99,6 +100,7 @@ class Walker {
   const Schedule& schedule_;
   const std::vector<NodePrice>& prices_;
   PerPipe latency_;
+  double run_ahead_cycles_;
   WalkObserver observer_;
   bool wanted_ = true;
 

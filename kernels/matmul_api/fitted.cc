@@ -17,14 +17,14 @@ enum Overhead {
 };
 
 constexpr Constant kOverheads[] = {
-    {"matmul_api.set_up_cycles", {1500, 1500}, {1500, 1500}},
-    {"matmul_api.call_cycles", {600, 600}, {600, 600}},
-    {"matmul_api.tile_cycles", {300, 300}, {300, 300}},
-    {"matmul_api.mdl_packet_cycles", {330, 330}, {330, 330}},
-    {"matmul_api.mdl_step_cycles", {120, 120}, {120, 120}},
-    {"matmul_api.norm_block_cycles", {160, 160}, {160, 160}},
-    {"matmul_api.norm_step_cycles", {130, 130}, {130, 130}},
-    {"matmul_api.constant_tiling_ratio", {0.6, 0.6}, {0.6, 0.6}},
+    {"matmul_api.set_up_cycles", {1500, 1500}, {1512, 1499}},
+    {"matmul_api.call_cycles", {600, 600}, {602.3, 600}},
+    {"matmul_api.tile_cycles", {300, 300}, {301.6, 299.8}},
+    {"matmul_api.mdl_packet_cycles", {330, 330}, {277.4, 332.9}},
+    {"matmul_api.mdl_step_cycles", {120, 120}, {156.1, 116.5}},
+    {"matmul_api.norm_block_cycles", {160, 160}, {158.7, 162.9}},
+    {"matmul_api.norm_step_cycles", {130, 130}, {129.6, 131}},
+    {"matmul_api.constant_tiling_ratio", {0.6, 0.6}, {0.6421, 0.5919}},
 };
 
 }  // namespace

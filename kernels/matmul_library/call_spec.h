@@ -49,6 +49,9 @@ struct OperandSpec {
   bool preload = false;
   // The packet is the whole operand, and is copied once for all calls.
   bool pinned = false;
+  // Even a K-resident packet is copied anew for each group of the other
+  // operand.
+  bool reloads = false;
 };
 
 struct CallSpec {
@@ -127,7 +130,8 @@ inline double ReadsOf(const CallSpec& spec, const Extent& call, Side side) {
   }
   const double streamed_reads = CeilDiv(across, other.base);
   if (kept == 0) return streamed_reads;
-  const bool stays = held || outer <= (spec.norm ? own.base : own.group);
+  const bool stays =
+      !own.reloads && (held || outer <= (spec.norm ? own.base : own.group));
   const double kept_reads = stays ? 1 : CeilDiv(across, other.group);
   return kept * kept_reads + (1 - kept) * streamed_reads;
 }

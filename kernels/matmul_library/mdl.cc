@@ -209,7 +209,8 @@ class MdlCallBuilder final : public CallBuilder {
       nest.resident |= Bit(f);
       if (feed.pinned) {
         in_l1 |= Bit(f);
-      } else if (feed.matrix.side == swept && feed.outer >= call.outer(swept)) {
+      } else if (feed.matrix.side == swept && !spec_.operands[swept].reloads &&
+                 feed.outer >= call.outer(swept)) {
         nest.kept |= Bit(f);
       }
     }
@@ -219,7 +220,8 @@ class MdlCallBuilder final : public CallBuilder {
     for (const Side side : {held, swept}) {
       const OperandSpec& operand = spec_.operands[side];
       const FeedMask scales = by_group & Bit(ScaleFeed(side));
-      const FeedMask data = by_group & Bit(DataFeed(side));
+      FeedMask data = by_group & Bit(DataFeed(side));
+      if (spec_.operands[held].reloads) data = side == swept ? by_group : 0;
       AddLevel(nest, in_l1, false, side,
                scales != 0 ? feeds_[ScaleFeed(side)].outer : kMaxDimension,
                scales);

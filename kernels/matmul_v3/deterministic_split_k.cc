@@ -33,6 +33,8 @@ struct Strips {
   int64_t planes = 0;   // Of one half of the workspace.
 
   int64_t count() const { return m.count * n.count; }
+  const StripRun& fast() const { return m_fastest ? m : n; }
+  const StripRun& slow() const { return m_fastest ? n : m; }
 
   Point OriginOf(int64_t index) const {
     const int64_t row = m_fastest ? index % m.count : index / n.count;
@@ -190,13 +192,16 @@ void AddDeterministicSplitK(ScheduleBuilder& builder, CallBuilder& calls,
         OneTaskPerCore(sum.Tasks(strips.m.size, strips.n.size, vector_cores));
     const double m = strips.m.size;
     const double n = strips.n.size;
+    const bool one_slice = strips.slow().count == 1;
 
-    StripRounds rounds = {.filled_m = m,
-                          .filled_n = n,
-                          .covered_m = m,
-                          .covered_n = n,
-                          .summed_elements = owed_elements,
-                          .follows_others = !first};
+    StripRounds rounds = {
+        .filled_m = m,
+        .filled_n = n,
+        .covered_m = m,
+        .covered_n = n,
+        .summed_elements = owed_elements,
+        .follows_others = !first,
+        .in_same_slice = one_slice && strips.fast().start > 0};
     builder.AddPhase({"multiply a strip", 1,
                       std::make_shared<StripTasks>(fills, strips, 0, 1),
                       owed_sum, StripTraffic(workload, tiling, rounds)});
@@ -207,6 +212,7 @@ void AddDeterministicSplitK(ScheduleBuilder& builder, CallBuilder& calls,
       rounds.covered_n *= strips.m.count == 1 ? more : strips.n.count;
       rounds.summed_elements = m * n;
       rounds.follows_others = true;
+      rounds.in_same_slice = one_slice;
       builder.AddPhase({"multiply and sum strips", more,
                         std::make_shared<StripTasks>(
                             first ? fill(kNone) : fills, strips, 1, more),

@@ -23,6 +23,10 @@ using matmul_library::WindowNest;
 // this; otherwise they wait for the end.
 constexpr int64_t kEagerCastColumns = 128;
 
+// In deterministic split-K the vector cores sum a strip faster than the cubes
+// fill the next, so a partial sum waits for about this share of a round.
+constexpr double kRoundsUntilSummed = 2.0 / 3;
+
 // A nest over `bytes`, in which repacked operands take the place of A and B.
 // The cubes write the workspace if `bytes` has one.
 WindowNest NestOver(const Problem& p, PerStream bytes, double workspace_bytes) {
@@ -162,6 +166,14 @@ CallSpec CallSpecOf(const Problem& p, const Tiling& t) {
   spec.k_shift = mode == Mode::kBaseKShift;
   a.preload = deterministic && spec.held == kSideB;
   b.preload = single_core || (deterministic && spec.held == kSideA);
+  // Single-core split-K is compiled to preload along N, which presumes that A
+  // is held. With the other order, silicon takes as long as if A were never
+  // kept, and, in strips of columns, as if B were neither kept nor preloaded.
+  a.reloads = single_core && spec.held == kSideB;
+  if (a.reloads && t.l2_order != 0) {
+    b.reloads = true;
+    b.slots = 1;
+  }
   if (mode == Mode::kAFullLoad || mode == Mode::kBFullLoad) {
     const bool is_a = mode == Mode::kAFullLoad;
     matmul_library::OperandSpec& resident = is_a ? a : b;
@@ -207,10 +219,13 @@ Traffic StripTraffic(const Workload& workload, const Tiling& t,
          bytes[Stream::kC]) /
             rounds.count +
         bytes[Stream::kPartial];
-    nest.SetFirstTouch(Stream::kPartial, round_bytes);
-    nest.SetFirstTouch(row_strips ? Stream::kB : Stream::kA, round_bytes);
-    nest.SetFirstTouch(row_strips ? Stream::kPackedB : Stream::kPackedA,
-                       round_bytes);
+    nest.SetFirstTouch(Stream::kPartial, kRoundsUntilSummed * round_bytes);
+    // The operand that every strip of a slice reads is cold in a new slice.
+    if (rounds.in_same_slice) {
+      nest.SetFirstTouch(row_strips ? Stream::kB : Stream::kA, round_bytes);
+      nest.SetFirstTouch(row_strips ? Stream::kPackedB : Stream::kPackedA,
+                         round_bytes);
+    }
   }
 
   const double calls = chunks / cores;  // A core's, in a round.
@@ -219,8 +234,9 @@ Traffic StripTraffic(const Workload& workload, const Tiling& t,
       rounds.count * (calls * filled + summed) / (filled + summed)};
   nest.AddPackets(rounds.count * calls * TilesOf(strip, t), each_call,
                   each_call);
-  nest.Add(rounds.count * calls, each_call);
-  nest.Add(rounds.count, {a_rounds, b_rounds, rounds.count});
+  const double waits = summed > 0 ? 1 / kRoundsUntilSummed : 1;  // In a round.
+  nest.Add(rounds.count * std::max(calls, waits), each_call);
+  nest.Add(rounds.count * waits, {a_rounds, b_rounds, rounds.count});
   // All strips of one L2 slice.
   const double slices = row_strips ? a_rounds : b_rounds;
   nest.Add(slices, {row_strips ? slices : 1, row_strips ? 1 : slices, slices});

@@ -28,6 +28,7 @@ struct StripRounds {
   double covered_n = 0;
   double summed_elements = 0;  // Of the strip that a round sums.
   bool follows_others = false;
+  bool in_same_slice = false;  // All of them, as the strip before.
 };
 
 Traffic StripTraffic(const Workload& workload, const Tiling& tiling,

@@ -27,7 +27,7 @@ constexpr double kTransferSpread = 0.1;
 constexpr double kConstantSpread = 0.25;
 
 // The time model has corners, so slopes are taken over a step that spans them.
-constexpr double kSlopeStep = 0.03;
+constexpr double kSlopeStep = 0.01;
 constexpr int kMaxEvaluations = 30;
 // No constant moves by more than a factor of e to this power.
 constexpr double kMaxLogChange = 4;
@@ -76,13 +76,13 @@ class Objective {
   }
 
   int df(const Eigen::VectorXd& x, Eigen::MatrixXd& slopes) const {
+    const Eigen::VectorXd here = Residuals(x);
     std::atomic<int> next = 0;
     const auto work = [&] {
       for (int i = next++; i < inputs(); i = next++) {
         const Eigen::VectorXd step =
-            Eigen::VectorXd::Unit(inputs(), i) * kSlopeStep / 2;
-        slopes.col(i) =
-            (Residuals(x + step) - Residuals(x - step)) / kSlopeStep;
+            Eigen::VectorXd::Unit(inputs(), i) * kSlopeStep;
+        slopes.col(i) = (Residuals(x + step) - here) / kSlopeStep;
       }
     };
     std::vector<std::jthread> helpers;
@@ -109,9 +109,9 @@ class Objective {
     for (size_t i = 0; i < rows_.size(); ++i) {
       const Observation& row = *rows_[i];
       errors.push_back(std::log(timings[i].task_us / row.duration_us));
-      residuals.push_back(row.query
-                              ? weights_[i] * Robust(errors[i] / kTimeSpread)
-                              : Robust(errors[i] / kTransferSpread));
+      residuals.push_back(
+          weights_[i] *
+          Robust(errors[i] / (row.query ? kTimeSpread : kTransferSpread)));
       for (const Pipe pipe : kAllPipes) {
         if (!(row.pipe_us[pipe] > 0 && std::isfinite(row.pipe_us[pipe])))
           continue;
