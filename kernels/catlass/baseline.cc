@@ -125,21 +125,21 @@ void FillTile(const Workload& workload, PartialTiling cells, Tiling& t) {
 
 }  // namespace
 
-Tiling Complete(const Workload& workload, const PartialTiling& given) {
+Tiling Complete(const Workload& workload, const PartialTiling& cells) {
   const Problem& p = workload.problem;
-  const PartialTiling cells = WithinRanges(
-      WithinRanges(library::UsableCells(given), kSwizzleRanges), kCoreRange);
-  Tiling t = library::NeutralTiling(cells.template_name);
-  t.cores = std::min(cells.cores.value_or(kMaxCell), workload.usable_cores());
-  t.single_k = cells.single_k.value_or(p.k);
+  const PartialTiling usable = WithinRanges(
+      WithinRanges(library::UsableCells(cells), kSwizzleRanges), kCoreRange);
+  Tiling t = library::NeutralTiling(usable.template_name);
+  t.cores = std::min(usable.cores.value_or(kMaxCell), workload.usable_cores());
+  t.single_k = usable.single_k.value_or(p.k);
   if (t.template_name.empty() && t.single_k < p.k)
     t.template_name = std::string(kSplitK);
-  if (t.template_name.empty() && cells.k_shift == 1)
+  if (t.template_name.empty() && usable.k_shift == 1)
     t.template_name = std::string(kPreload);
-  FillTile(workload, cells, t);
+  FillTile(workload, usable, t);
 
   const int64_t tasks = Tasks(p, t.base_m, t.base_n);
-  if (!cells.single_k &&
+  if (!usable.single_k &&
       (t.template_name.empty() || t.template_name == kSplitK)) {
     const int64_t least = t.template_name.empty() ? 1 : 2;
     const int64_t factor =
@@ -153,7 +153,7 @@ Tiling Complete(const Workload& workload, const PartialTiling& given) {
     const bool can_preload =
         workload.chip().arch == Arch::k2201 && t.depth_a1 == 2 * t.step_ka &&
         t.depth_b1 == 2 * t.step_kb && t.db_l0c == 1 &&
-        library::L0Slots(t) == 2 && cells.db_l0a != 1 && cells.db_l0b != 1;
+        library::L0Slots(t) == 2 && usable.db_l0a != 1 && usable.db_l0b != 1;
     t.template_name = std::string(can_preload ? kPreload : kPingpong);
   }
   const bool preloads = t.template_name == kPreload;
@@ -163,7 +163,7 @@ Tiling Complete(const Workload& workload, const PartialTiling& given) {
   t.swizzle_direction = p.m > p.n ? 0 : 1;
   t.cores =
       std::min(t.cores, SaturatingProduct(tasks, CeilDiv(p.k, t.single_k)));
-  return Overlay(std::move(t), given);
+  return Overlay(std::move(t), cells);
 }
 
 Baseline VendorBaseline(const Workload& workload) {

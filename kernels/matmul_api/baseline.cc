@@ -295,26 +295,26 @@ std::optional<Tiling> SplitKVariant(const Workload& workload) {
 
 }  // namespace
 
-Tiling Complete(const Workload& workload, const PartialTiling& given) {
-  const PartialTiling cells = WithinRanges(
-      WithinRanges(library::UsableCells(given), kGridRanges), kOtherRanges);
-  const bool is_norm = IsNorm(cells.template_name);
+Tiling Complete(const Workload& workload, const PartialTiling& cells) {
+  const PartialTiling usable = WithinRanges(
+      WithinRanges(library::UsableCells(cells), kGridRanges), kOtherRanges);
+  const bool is_norm = IsNorm(usable.template_name);
   Tiling t = library::NeutralTiling(is_norm ? "norm" : "mdl");
-  t.step_m = cells.step_m.value_or(1);
-  t.step_n = cells.step_n.value_or(1);
+  t.step_m = usable.step_m.value_or(1);
+  t.step_n = usable.step_n.value_or(1);
   if (IsMx(workload.problem.a_dtype)) {
-    t.mx_factor_m = cells.mx_factor_m.value_or(1);
-    t.mx_factor_n = cells.mx_factor_n.value_or(1);
-    t.mx_factor_ka = cells.mx_factor_ka.value_or(1);
-    t.mx_factor_kb = cells.mx_factor_kb.value_or(1);
+    t.mx_factor_m = usable.mx_factor_m.value_or(1);
+    t.mx_factor_n = usable.mx_factor_n.value_or(1);
+    t.mx_factor_ka = usable.mx_factor_ka.value_or(1);
+    t.mx_factor_kb = usable.mx_factor_kb.value_or(1);
   }
-  FillGrid(workload, cells, t);
+  FillGrid(workload, usable, t);
   if (is_norm) {
-    FillNorm(workload, cells, t);
+    FillNorm(workload, usable, t);
   } else {
-    FillMdl(workload, cells, t);
+    FillMdl(workload, usable, t);
   }
-  return Overlay(std::move(t), given);
+  return Overlay(std::move(t), cells);
 }
 
 Baseline VendorBaseline(const Workload& workload) {

@@ -116,9 +116,10 @@ void CheckMxFactors(absl::string_view outer_column, int64_t outer_factor,
                          int64_t packets) {
     const int64_t most = std::min(packets, library::kMaxMxFactor);
     if (factor >= 1 && factor <= most) return;
-    findings.Illegal("mx-factor", {column},
-                     StrCat(column, " is ", factor, "; it must be from 1 to ",
-                            most, ", the packets that one of scales can span"));
+    findings.Illegal(
+        "mx-factor", {column},
+        StrCat(column, " is ", factor, "; it must be from 1 to ", most,
+               ", the data packets that a scale packet can span"));
   };
   check(outer_column, outer_factor, outer_packets);
   check(k_column, k_factor, k_packets);

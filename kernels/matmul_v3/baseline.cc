@@ -91,8 +91,13 @@ void ShortenPackets(const Problem& p, const PartialTiling& cells, Tiling& t) {
       cells.depth_a1 || cells.depth_b1) {
     return;
   }
-  if (t.step_ka == 8) t.depth_a1 /= 2, t.step_ka /= 2;
-  if (t.step_kb == 8) t.depth_b1 /= 2, t.step_kb /= 2;
+  const auto halve = [](int64_t& step, int64_t& depth) {
+    if (step != 8) return;
+    step /= 2;
+    depth /= 2;
+  };
+  halve(t.step_ka, t.depth_a1);
+  halve(t.step_kb, t.depth_b1);
 }
 
 // Returns whether the partitions come from L2's capacity.

@@ -289,9 +289,9 @@ std::vector<Violation> Check(const Workload& workload, const Tiling& t) {
   }
 
   library::CheckBaseBlock(p, t, findings);
-  if (SplitsK(mode) || t.single_k == p.k) {
-    library::CheckSlices(AsRepacked(p), t, findings);
-  }
+  Problem sliced = AsRepacked(p);
+  if (!SplitsK(mode)) sliced.k = t.single_k;  // Its one slice starts at 0.
+  library::CheckSlices(sliced, t, findings);
   library::CheckCapacities(
       workload, t, library::LibraryL0Use(t, UsesUnitFlag(mode)), findings);
   library::CheckMdl(t, findings);

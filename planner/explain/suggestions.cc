@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -206,7 +207,9 @@ std::vector<Suggestion> SuggestionsFor(const Query& query,
     changed.kernel = std::string(kernel->name());
     consider(StrCat("Use the kernel ", kernel->name()), changed);
   }
-  std::ranges::stable_sort(suggestions, {}, &Suggestion::predicted_us);
+  std::ranges::sort(suggestions, {}, [](const Suggestion& suggestion) {
+    return std::tie(suggestion.predicted_us, suggestion.change);
+  });
   return suggestions;
 }
 

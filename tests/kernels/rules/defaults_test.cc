@@ -85,6 +85,12 @@ TEST(BaselineTest, MatmulV3GivesItsWorkedExample) {
                                                 .l2_n_blocks = 16}));
 }
 
+TEST(BaselineTest, MatmulV3KeepsOnePartitionWhereAllFitsL2) {
+  EXPECT_TRUE(Matches(
+      BaselineOf(QueryOf("matmul_v3", {4096, 4096, 4096})).variants.at(0),
+      {.template_name = "base", .l2_m_tiles = 1, .l2_n_tiles = 1}));
+}
+
 TEST(BaselineTest, MatmulV3GuessesWhereItsTilerIsClosed) {
   const Baseline baseline = BaselineOf(
       QueryOf("matmul_v3", {.m = 8, .n = 1536, .k = 4096, .trans_b = true}));
