@@ -15,7 +15,7 @@ void Descent::Undid(absl::string_view title, absl::string_view relief,
 
 void Descent::UndoStagger() {
   tiling_.k_shift = 0;
-  Undid("Stagger K", "fewer cores ask for one address at once", Pipe::kMte2);
+  Undid("Stagger K", kStaggerRelief, Pipe::kMte2);
 }
 
 void Descent::UndoL0c() {

@@ -12,6 +12,8 @@
 namespace cubeplan::matmul_library {
 
 inline constexpr absl::string_view kSpreadTitle = "Spread C over the cores";
+inline constexpr absl::string_view kStaggerRelief =
+    "fewer cores ask for one address at once";
 
 // Builds a ladder from the top, by taking back one decision of a legal tiling
 // after another. Each step frees buffers, so each tiling is legal too.

@@ -360,10 +360,6 @@ std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
   const Problem& p = workload.problem;
   library::Descent descent(tiling);
   Tiling& t = descent.tiling();
-  const auto join_partitions = [&] {
-    t.l2_m_tiles = t.l2_n_tiles = 1;
-    t.l2_m_blocks = t.l2_n_blocks = 0;
-  };
 
   const Mode mode = ModeOf(t);
   t.template_name = std::string(NameOf(Mode::kBase));
@@ -377,11 +373,18 @@ std::vector<LadderStep> Ladder(const Workload& workload, const Tiling& tiling) {
     FillPartitions(
         p, {}, DefaultPartition(workload, t.single_m, t.single_n, t.cores), t);
   }
-  descent.Undid("Switch the template");
-  if (t.l2_m_tiles > 1 || t.l2_n_tiles > 1) join_partitions();
-  descent.Undid("Partition C for L2");
+  if (mode == Mode::kBaseKShift) {
+    descent.Undid("Stagger K", library::kStaggerRelief, Pipe::kMte2);
+  } else {
+    descent.Undid("Switch the template");
+  }
   t.l2_order = 1;
   descent.Undid("Change the order of the blocks");
+  if (t.l2_m_tiles > 1 || t.l2_n_tiles > 1) {
+    t.l2_m_tiles = t.l2_n_tiles = 1;
+    t.l2_m_blocks = t.l2_n_blocks = 0;
+    descent.Undid("Partition C for L2");
+  }
   t.db_l0c = 1;
   descent.Undid("Double-buffer L0C");
   descent.UndoL0Buffers();

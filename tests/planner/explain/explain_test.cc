@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "kernels/registry.h"
+#include "planner/bound.h"
 #include "planner/explain/parts.h"
 #include "planner/planner.h"
 #include "tests/kernels/rules/queries.h"
@@ -132,14 +134,26 @@ TEST(CauseTest, FollowsTheFigures) {
 }
 
 TEST(LimitTest, NamesTheBottleneckAndTheBound) {
-  const auto limit = [](const Problem& problem) {
-    return ExplainSearch(QueryOf("matmul_api", problem)).limit;
+  const BoundQuery bound = ValueOrFail(Bind(QueryOf("matmul_api", kSample)));
+  const double bound_us = BoundUs(bound.workload);
+  const auto limit = [&](const char* bottleneck, double mean_core_share = 1) {
+    TimedTiling timed = Timed(2 * bound_us, 5000, 4000, 24, 0, 512 * kMiB);
+    timed.timing.bottleneck = bottleneck;
+    timed.timing.mean_core_us = mean_core_share * timed.timing.task_us;
+    return explain::LimitOf(bound, timed);
   };
-  EXPECT_TRUE(
-      absl::StartsWith(limit(Typed(DataType::kFp32, kSample)), "Cube limits"));
-  EXPECT_TRUE(absl::StartsWith(limit({1, 28672, 8192}), "Memory limits"));
-  EXPECT_TRUE(absl::StartsWith(limit({8, 8, 8}), "The launch limits"));
-  EXPECT_TRUE(absl::StrContains(limit(kSample), "times the bound of"));
+  for (const auto& [bottleneck, start] :
+       {std::pair("cube", "Cube limits the plan: it is busy for 4000 us"),
+        std::pair("mte2", "MTE2 limits the plan: it is busy for 5000 us"),
+        std::pair("memory", "Memory limits the plan: moving the 512 MiB"),
+        std::pair("launch", "The launch limits"),
+        std::pair("vector", "The vector cores limit")}) {
+    EXPECT_TRUE(absl::StartsWith(limit(bottleneck), start))
+        << limit(bottleneck);
+  }
+  EXPECT_TRUE(absl::StrContains(limit("cube"), "2.00 times the bound"));
+  EXPECT_FALSE(absl::StrContains(limit("cube"), "idle"));
+  EXPECT_TRUE(absl::StrContains(limit("cube", 0.75), "idle for 25%"));
 }
 
 TEST(SuggestionsTest, AnswersWhetherNzWeightsHelp) {
