@@ -89,7 +89,7 @@ TEST(TransferTest, TakesTheTimeClosestToTheCopies) {
       "aicore_us,mte2_us,us_per_copy\n"
       "910B,gm_to_ub,once,48,64,128,768,9,8,7,\n"
       "950,gm_to_l1_nd2nz,all_cores_rotated,32,64,128,768,9,8,,\n"
-      "910B3,gm_to_l1_nd2nz,serial_slope,20,256,128,,,,,0.6\n"
+      "910B3,gm_to_l1_nd2nz,serial_slope,20,256,128,,,,,\"0,6\"\n"
       "910B3,gm_to_ub,twice,1,1,1,1,1,,,\n",
       {});
   ASSERT_EQ(table.kind, InputKind::kTransferTimings);

@@ -19,6 +19,24 @@ namespace {
 
 constexpr size_t kMaxColumns = 1000;
 
+// The numbers that a table of transfers has beyond the plan table's.
+constexpr Column kTransferColumns[] = {
+    {"tile_rows", ColumnPart::kProblem, CellType::kInteger},
+    {"row_bytes", ColumnPart::kProblem, CellType::kInteger},
+    {"pitch_bytes", ColumnPart::kProblem, CellType::kInteger},
+    {"copies_per_core", ColumnPart::kProblem, CellType::kInteger},
+    {"us_per_copy", ColumnPart::kMeasured, CellType::kReal}};
+
+// Null for a column that is not read.
+const Column* FindColumnOf(InputKind kind, absl::string_view name) {
+  if (kind == InputKind::kTransferTimings) {
+    for (const Column& column : kTransferColumns) {
+      if (column.name == name) return &column;
+    }
+  }
+  return FindColumn(name);
+}
+
 bool IsTransferTable(const CsvHeader& header) {
   return header.Find({"pattern"}) && header.Find({"row_bytes"}) &&
          !header.Find({"k"});
@@ -78,9 +96,9 @@ absl::Status NameColumns(std::vector<std::string> headings,
 }
 
 // Free text is kept as it is; other known cells lose their local spelling.
-void SetCell(absl::string_view name, absl::string_view text, char separator,
-             Row& row) {
-  const Column* column = FindColumn(name);
+void SetCell(InputKind kind, absl::string_view name, absl::string_view text,
+             char separator, Row& row) {
+  const Column* column = FindColumnOf(kind, name);
   if (column == nullptr || name == "id" || name == "message") {
     row.Set(name, text);
     return;
@@ -119,7 +137,7 @@ absl::Status CheckShape(const CsvRecord& record,
   return absl::OkStatus();
 }
 
-Row CsvRow(const CsvReader& reader, const CsvRecord& record,
+Row CsvRow(InputKind kind, const CsvReader& reader, const CsvRecord& record,
            const std::vector<std::string>& columns) {
   Row row;
   row.set_origin(reader.source().Origin(record.line));
@@ -128,8 +146,8 @@ Row CsvRow(const CsvReader& reader, const CsvRecord& record,
   for (size_t i = 0; i < columns.size(); ++i) {
     // Written out again, shifted cells would pass for another problem.
     if (record.Cell(i).empty() || (!is_whole && columns[i] != "id")) continue;
-    SetCell(columns[i], Unguarded(record.cells[i]), reader.header().separator,
-            row);
+    SetCell(kind, columns[i], Unguarded(record.cells[i]),
+            reader.header().separator, row);
   }
   return row;
 }
@@ -180,8 +198,9 @@ Row JsonRow(const JsonCells& cells, std::string origin) {
                                              kMaxColumns, " cells")));
     return row;
   }
-  for (const auto& [key, text] : cells)
-    SetCell(ColumnName(key), text, ',', row);
+  for (const auto& [key, text] : cells) {
+    SetCell(InputKind::kPlanTable, ColumnName(key), text, ',', row);
+  }
   return row;
 }
 
@@ -199,9 +218,9 @@ absl::StatusOr<Imported> ImportCsvTable(Source& source, CsvHeader header) {
         "skipped ", Counted(header.line - 1, "line"), " above the header"));
   }
   table.next = [reader = std::make_shared<CsvReader>(source, std::move(header)),
-                columns = table.columns,
+                kind = table.kind, columns = table.columns,
                 record = CsvRecord()]() mutable -> NextRow {
-    if (reader->Next(record)) return CsvRow(*reader, record, columns);
+    if (reader->Next(record)) return CsvRow(kind, *reader, record, columns);
     CUBEPLAN_RETURN_IF_ERROR(reader->source().status());
     return std::nullopt;
   };
