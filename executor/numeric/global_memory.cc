@@ -152,15 +152,17 @@ std::optional<int64_t> GlobalMemory::Copy(const Storage& storage,
 absl::Status GlobalMemory::Read(const Transfer& transfer, Journal& journal,
                                 uint8_t* out) const {
   const Tensor& tensor = schedule_.tensors[transfer.tensor];
+  // The residual is as large as C, and like it matters only in the sample.
+  const bool whole = IsInput(tensor) && tensor.role != TensorRole::kResidual;
+  if (!whole) std::memset(out, 0, StagedLayout(transfer).bytes());
   if (IsInput(tensor)) {
-    ForEachRun(transfer, everything_,
+    ForEachRun(transfer, whole ? everything_ : sample_,
                [&](int64_t address, size_t bytes, int64_t offset) {
                  inputs_.Read(tensor.role, address, {out + offset, bytes});
                  return true;
                });
     return absl::OkStatus();
   }
-  std::memset(out, 0, StagedLayout(transfer).bytes());
   const Storage& storage = storage_[StorageOf(transfer.tensor)];
   if (!ForEachRun(transfer, sample_,
                   [&](int64_t address, size_t bytes, int64_t offset) {

@@ -66,8 +66,8 @@ class GlobalMemory {
   // Faults if the transfer leaves its tensor or is misaligned.
   absl::Status Check(const Transfer& transfer) const;
 
-  // These take a transfer that passed Check. What is outside the sample reads
-  // as zero.
+  // These take a transfer that passed Check. Outside the sample, C, the
+  // residual and the workspaces read as zero.
   absl::Status Read(const Transfer& transfer, Journal& journal,
                     uint8_t* out) const;
   absl::Status Write(const Transfer& transfer, bool atomic_add,
