@@ -27,8 +27,11 @@ absl::Status CannotWrite(const std::string& path, absl::string_view reason) {
       "cannot write ", path.empty() ? "standard output" : path, ": ", reason));
 }
 
-absl::string_view LabelOf(const formats::Row& row) {
-  return row.Has("id") ? row.Get("id") : absl::string_view(row.origin());
+std::string LabelOf(const formats::Row& row, bool ranked) {
+  std::string label = row.Has("id") ? std::string(row.Get("id")) : row.origin();
+  if (!ranked) return label;
+  return absl::StrCat(label, label.empty() ? "" : ", ", "no. ",
+                      row.Get("rank"));
 }
 
 }  // namespace
@@ -45,7 +48,11 @@ absl::StatusOr<std::unique_ptr<Output>> Output::Open(
     if (destination.is_folder()) fs::create_directories(path, ignored);
     output->path_ = destination.PathOf(absl::StrCat(
         "cubeplan.", format == OutputFormat::kText ? "txt" : NameOf(format)));
-    const fs::file_status there = fs::symlink_status(output->path_, ignored);
+    if (fs::is_symlink(output->path_, ignored) &&
+        fs::is_regular_file(output->path_, ignored)) {
+      output->path_ = fs::canonical(output->path_, ignored);
+    }
+    const fs::file_status there = fs::status(output->path_, ignored);
     if (!fs::exists(there) || fs::is_regular_file(there)) {
       output->partial_path_ = output->path_ + ".partial";
     }
@@ -143,6 +150,7 @@ absl::StatusOr<PlanPrinter> PlanPrinter::Open(const Options& options,
                                               bool summary) {
   PlanPrinter printer;
   printer.summary_ = summary;
+  printer.ranked_ = options.top > 1;
   CUBEPLAN_ASSIGN_OR_RETURN(
       printer.output_,
       Output::Open(options.output, options.format,
@@ -152,8 +160,9 @@ absl::StatusOr<PlanPrinter> PlanPrinter::Open(const Options& options,
 
 absl::Status PlanPrinter::Print(const Result& result) {
   if (!is_text()) return Print(result, "");
-  return Print(result,
-               lines_.Line(LabelOf(result.row), result.query, result.plan));
+  return Print(result, lines_.Line(LabelOf(result.row,
+                                           ranked_ && result.row.Has("rank")),
+                                   result.query, result.plan));
 }
 
 absl::Status PlanPrinter::Print(const Result& result, absl::string_view text) {

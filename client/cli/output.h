@@ -89,6 +89,7 @@ class PlanPrinter {
   std::unique_ptr<Output> output_;
   PlanLines lines_;
   bool summary_ = false;
+  bool ranked_ = false;
   int64_t rows_ = 0;
   int64_t illegal_ = 0;
   int64_t errors_ = 0;

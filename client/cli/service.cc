@@ -113,7 +113,8 @@ absl::Status Service::Ask(Operation operation, const QuestionSource& source,
         in_flight.pop_front();
         return sink(std::move(question), std::move(answer));
       }));
-  return unreadable;
+  // Ctrl-C also ends the program that feeds us, which looks like the last row.
+  return StopRequested() ? absl::CancelledError("stopped") : unreadable;
 }
 
 absl::Status Service::Ask(Operation operation, std::vector<Question> questions,

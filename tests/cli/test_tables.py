@@ -81,7 +81,8 @@ class TableTest(CliTest):
 
     def test_output_may_replace_its_own_input(self):
         self.write("t.csv", problems(3000))
-        self.cubeplan("evaluate t.csv -o t.csv")
+        (self.folder / "link.csv").symlink_to("t.csv")
+        self.cubeplan("evaluate t.csv -o link.csv")
         self.assertEqual([row["status"] for row in rows_of(self.read("t.csv"))], ["ok"] * 3000)
 
     def test_a_full_disk_is_an_error(self):
