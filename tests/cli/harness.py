@@ -9,6 +9,7 @@ import select
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -21,7 +22,7 @@ TILING = """template cores batch_cores single_m single_n single_k base_m base_n 
 
 HOSTILE_IDS = [
     "<img src=x onerror=\"document.title='taken'\">",
-    "</template></script><script>document.title='taken'</script>",
+    "</td></script><script>document.title='taken'</script>",
     "a */ #error taken /* \\",
     "'''\"\"\" + taken() + '",
     "=1+2",
@@ -96,6 +97,12 @@ class CliTest(unittest.TestCase):
         self.assertEqual(result.stdout, "", words)
         for cause in causes:
             self.assertIn(cause, result.stderr, words)
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.01)
 
     def unprivileged(self):
         """Options for a run that file permissions bind, as they do not bind root."""

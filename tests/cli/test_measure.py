@@ -4,7 +4,6 @@ import json
 import pathlib
 import signal
 import statistics
-import time
 
 from harness import BIN, CliTest, HOSTILE_IDS, csv_of, rows_of, tiling_of
 
@@ -25,12 +24,6 @@ class MeasureTest(CliTest):
     def measure(self, command, words="", **options):
         [row] = self.table(f"measure {SHAPE} {words} --run", NUMBER + command, **options)
         return row
-
-    def wait_until(self, condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            self.assertLess(time.monotonic(), deadline)
-            time.sleep(0.01)
 
     def test_a_winner_is_stored_and_outranks_the_prediction(self):
         [predicted] = self.table(f"plan {SHAPE}")

@@ -29,7 +29,7 @@ all(".line").forEach((line) => line.click());
 all("nav button")[0].click();
 seen.tiles = all(".workload:not([hidden]) .tile").map((tile) => tile.textContent);
 seen.colours = [".strong", "td.card"].map((s) => getComputedStyle(all(s)[0]).color);
-seen.foreign = all("img, script").length - 2;
+seen.foreign = all("img, script:not([type])").length - 2;
 seen.title = document.title;
 document.body.dataset.seen = JSON.stringify(seen);
 </script>"""

@@ -109,6 +109,16 @@ class TableTest(CliTest):
         self.assertIn(f"stopped after {len(rows)} row", said)
         self.cubeplan(f"lookup {rows[-1]['m']}x256x512 --chip 910B1")
 
+    def test_ctrl_c_in_a_pipeline_exports_nothing(self):
+        process = self.start("export - --to header -o tiling.h")
+        # More than a pipe holds, so that the export is under way when this returns.
+        process.stdin.write("chip,m,n,k,remark\n" + f"910B1,16,16,16,{'x' * 5000}\n" * 100)
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+        self.assertEqual(process.returncode, -signal.SIGINT)
+        self.assertFalse((self.folder / "tiling.h").exists())
+
     def test_a_terminal_gets_a_progress_bar_and_an_old_file_survives_a_stop(self):
         self.write("old.csv", "kept")
         ours, theirs = pty.openpty()

@@ -314,11 +314,14 @@ Data RooflineData(const Workload& workload, const Ceilings& ceilings) {
                {"measured", MeasuredUs(row) > 0},
                {"measured_y", down(point.measured_y)}});
   }
-  return Object{{"x_ticks", ticks(plot.x_ticks, across)},
-                {"y_ticks", ticks(plot.y_ticks, down)},
-                {"roofs", roofs},
-                {"slope", slope},
-                {"points", points}};
+  return Object{
+      {"x_ticks", ticks(plot.x_ticks, across)},
+      {"y_ticks", ticks(plot.y_ticks, down)},
+      {"roofs", roofs},
+      {"slope", slope},
+      {"charted",
+       Text(workload.rows > std::ssize(points) ? Whole(points.size()) : "")},
+      {"points", points}};
 }
 
 // A total over fewer rows than its neighbour's would read as a gain.

@@ -9,10 +9,10 @@ const words = new Map(rows.map((row) => [
   [...row.rows[0].cells].map((cell) => cell.textContent).join(" ").toLowerCase(),
 ]));
 
-// A row's details wait in a template, so that a long table stays quick.
+// A row's details wait unparsed, so that a long table loads quickly.
 function setOpen(row, open) {
   row.querySelector(".details")?.remove();
-  if (open) row.append(row.querySelector("template").content.cloneNode(true));
+  if (open) row.insertAdjacentHTML("beforeend", row.querySelector("script").text);
   row.querySelector("button").setAttribute("aria-expanded", open);
 }
 
