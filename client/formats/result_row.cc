@@ -102,11 +102,13 @@ void SetResult(const Plan& plan, Answer answer, Row& row) {
     SetTime("search_us", plan.search_us, row);
   }
   if (!ok) return;
-  if (needs_own_kernel) {
-    row.Set("message",
-            absl::StrCat(plan.message, plan.message.empty() ? "" : "; ",
-                         kNeedsOwnKernel));
-  }
+  const auto remark = [&](absl::string_view text) {
+    const absl::string_view before = row.Get("message");
+    row.Set("message", absl::StrCat(before, before.empty() ? "" : "; ", text));
+  };
+  if (needs_own_kernel) remark(kNeedsOwnKernel);
+  // `verified` alone would not tell a sample from the whole of C.
+  if (!plan.verification.empty()) remark(plan.verification);
   row.Set("predicted_us", TimeText(plan.predicted_us));
   for (const PipeColumn& column : kPipeColumns) {
     row.Set(column.predicted, TimeText(plan.pipe_us[column.pipe]));

@@ -245,6 +245,14 @@ TEST(ResultRowTest, IsValidInputThatGivesThePlanBack) {
   }
 }
 
+TEST(ResultRowTest, SaysWhatWasVerified) {
+  const Plan plan = {.message = "a warning",
+                     .verified = true,
+                     .verification = "sampled: 9 of the 99 elements"};
+  EXPECT_EQ(ResultRow({}, plan, Answer::kEvaluated).Get("message"),
+            "a warning; sampled: 9 of the 99 elements");
+}
+
 TEST(ResultRowTest, AFailedRowKeepsItsCellsAndLosesItsOldResult) {
   const Row row =
       ResultRow({{"m", "x"}, {"predicted_us", "5"}, {"verified", "1"}},
