@@ -178,7 +178,21 @@ class Space final : public SearchSpace {
       for (const int64_t count : CoreCounts(cores, breadth)) {
         if (count == 1 || count * tiles <= 2 * cores) counts.Add(count);
       }
-      cuts = CutsOf(p_.k, counts, {line}, {}, 1);
+      // And where a slice of one or two rows of tiles then stays in half of L1.
+      for (const int64_t held_rows : {256, 128}) {
+        const int64_t needed =
+            CeilDiv(BytesOf(p_.a_dtype, p_.k * std::min(rows_, held_rows)),
+                    workload_.usable_l1_bytes() / 2 + 1);
+        counts.Add(cores / std::max<int64_t>(cores / needed, 1));
+      }
+      // Slices are whole lines, unless that leaves cores idle.
+      for (const int64_t count : counts) {
+        AxisCut cut = CutsOf(p_.k, {count}, {line}, {}, 1).front();
+        if (cut.cores * 8 < count * 7)
+          cut = CutsOf(p_.k, {count}, {line / 4}, {}, 1).front();
+        if (std::ranges::find(cuts, cut) == cuts.end()) cuts.push_back(cut);
+      }
+      std::ranges::sort(cuts, std::greater(), &AxisCut::cores);
     }
     std::ranges::reverse(cuts);
     return cuts;

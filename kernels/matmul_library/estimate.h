@@ -12,19 +12,9 @@
 #include "executor/timing/timing.h"
 #include "kernels/kernel.h"
 #include "kernels/matmul_library/call_spec.h"
+#include "kernels/matmul_library/core_model.h"
 
 namespace cubeplan::matmul_library {
-
-// The phase in which the cubes multiply: the problem cut into equal calls.
-struct CubeWork {
-  CallSpec spec;
-  Extent call;        // No larger than a matrix.
-  double calls = 1;   // Of the busiest core; smaller calls count in part.
-  double rounds = 1;  // Between which all cores meet, and their pipes drain.
-  PerSide<bool> repacked = {};  // Read as NZ from a workspace.
-  bool to_workspace = false;    // Sums go there, as accumulators, and not to C.
-  double atomic_share = 0;      // Of the tiles written.
-};
 
 // Data that streams through the vector cores in a phase of its own.
 struct VectorPass {
@@ -63,10 +53,6 @@ class Estimator {
   const char* bottleneck_ = "";
   PerPipe pipe_cycles_;
 };
-
-// The bytes of all matrices of one operand, and of C with elements of `type`.
-double OperandBytes(const Problem& problem, Side side);
-double ResultBytes(const Problem& problem, DataType type);
 
 // What is known of the busiest core before a tiling is whole.
 struct LeastWork {
