@@ -15,8 +15,6 @@ namespace {
 constexpr int64_t kFewAttempts = 8;
 constexpr int64_t kManyAttempts = 256;
 constexpr int64_t kAttemptsInAll = 8192;
-// Where the first probe is this much slower than the best, none follows it.
-constexpr double kHopeless = 1.6;
 // The first stage has many options; those that change more are not neighbours.
 constexpr int kNearbyCells = 3;
 
@@ -125,28 +123,29 @@ bool Explorer::Descend(int stage, const Tiling& draft, int64_t& attempts,
   return found;
 }
 
-// Returns true once further probes are not worth their estimates.
-bool Explorer::Probe(int stage, const Tiling& draft, const Rival& rival,
+// `known` may be null, or a tiling that needs no second estimate.
+void Explorer::Probe(int stage, const Tiling& draft, const TimedTiling* known,
                      std::optional<TimedTiling>& best) const {
   if (stage < space_->stages()) {
-    return space_->VisitOptions(
-        stage, draft, Breadth::kProbe,
-        [&](const Tiling& t) { return Probe(stage + 1, t, rival, best); });
+    space_->VisitOptions(stage, draft, Breadth::kProbe, [&](const Tiling& t) {
+      Probe(stage + 1, t, known, best);
+      return false;
+    });
+    return;
   }
-  const bool is_known = rival.known != nullptr && rival.known->tiling == draft;
-  if (!is_known && !Allows(draft)) return false;
-  const Timing timing =
-      is_known ? rival.known->timing : space_->Estimate(draft);
+  const bool is_known = known != nullptr && known->tiling == draft;
+  if (!is_known && !Allows(draft)) return;
+  const Timing timing = is_known ? known->timing : space_->Estimate(draft);
   if (!best || timing.task_us < best->timing.task_us) {
     best = {draft, timing, TimeKind::kEstimated};
   }
-  return best->timing.task_us > kHopeless * rival.us;
 }
 
+// The best probe below `draft`; failing that, the first allowed tiling.
 std::optional<TimedTiling> Explorer::BestBelow(int stage, const Tiling& draft,
-                                               const Rival& rival) {
+                                               const TimedTiling* known) {
   std::optional<TimedTiling> best;
-  Probe(stage + 1, draft, rival, best);
+  Probe(stage + 1, draft, known, best);
   if (best || stage + 1 == space_->stages()) return best;
   Tiling leaf;
   const int64_t allowed =
@@ -194,8 +193,7 @@ std::vector<TimedTiling> Explorer::Beam(const BeamShape& shape) {
       const auto offer = [&](const Tiling& option) {
         if (!beam.empty() && Stopped()) return true;
         if (space_->BoundUs(stage, option) > cutoff_us) return false;
-        std::optional<TimedTiling> leaf =
-            BestBelow(stage, option, {cutoff_us, &parent});
+        std::optional<TimedTiling> leaf = BestBelow(stage, option, &parent);
         if (!leaf || leaf->timing.task_us >= entry_us ||
             leaf->tiling == parent.tiling) {
           return false;
@@ -249,8 +247,7 @@ std::vector<TimedTiling> Explorer::Neighbours(const Tiling& origin, int stage,
     // has probed the first stage already.
     if (Allows(t)) found.push_back(Estimate(t));
     if (stage > 0 && stage + 1 < space_->stages()) {
-      if (auto probed = BestBelow(stage, t, {cutoff_us}))
-        found.push_back(*probed);
+      if (auto probed = BestBelow(stage, t, nullptr)) found.push_back(*probed);
     }
     return Stopped();
   });

@@ -78,18 +78,12 @@ class Explorer {
                                       double cutoff_us, size_t limit);
 
  private:
-  // What the probes below an option are up against.
-  struct Rival {
-    double us = 0;
-    const TimedTiling* known = nullptr;  // Needs no second estimate.
-  };
-
   bool Descend(int stage, const Tiling& draft, int64_t& attempts,
                Tiling& leaf) const;
-  bool Probe(int stage, const Tiling& draft, const Rival& rival,
+  void Probe(int stage, const Tiling& draft, const TimedTiling* known,
              std::optional<TimedTiling>& best) const;
   std::optional<TimedTiling> BestBelow(int stage, const Tiling& draft,
-                                       const Rival& rival);
+                                       const TimedTiling* known);
   Tiling NearestBelow(int stage, Tiling draft) const;
 
   const BoundQuery& query_;

@@ -54,7 +54,7 @@ SearchBudget SegmentBudget(Effort effort) {
   if (effort == Effort::kFast) return BudgetOf(Effort::kFast);
   SearchBudget budget = BudgetOf(Effort::kNormal);
   if (effort == Effort::kNormal) {
-    budget.shortlist = kRowsPerSegment;
+    budget.full_width = budget.shortlist = 2 * kRowsPerSegment;
     budget.neighbour_rounds = 0;
   }
   return budget;

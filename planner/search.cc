@@ -16,8 +16,8 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // The neighbours that are emulated for each stage, and how much slower than the
 // winner one may look: the estimate cannot tell closer times apart.
-constexpr size_t kNeighboursPerStage = 2;
-constexpr double kEstimateSlack = 1.03;
+constexpr size_t kNeighboursPerStage = 5;
+constexpr double kEstimateSlack = 1.1;
 // A round of neighbours must gain this much to earn another.
 constexpr double kWorthwhileGain = 1.002;
 // Runners-up may be this much slower than the answer.
@@ -240,10 +240,10 @@ std::vector<Alternative> RunnersUp(const BoundQuery& query,
 }  // namespace
 
 SearchBudget BudgetOf(Effort effort) {
-  if (effort == Effort::kFast) return {.common_width = 2};
-  return {.common_width = 2,
-          .full_width = 8,
-          .shortlist = 6,
+  if (effort == Effort::kFast) return {.common_width = 1};
+  return {.common_width = 1,
+          .full_width = 16,
+          .shortlist = 16,
           .neighbour_rounds = 2,
           .sweep_width = effort == Effort::kExhaustive ? 4096U : 0U};
 }
