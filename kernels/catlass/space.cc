@@ -92,7 +92,8 @@ class Space final : public SearchSpace {
       estimator.Add(library::VectorPass{
           slices * library::ResultBytes(p_, AccumulatorOf(p_.a_dtype)),
           library::ResultBytes(p_, p_.c_dtype),
-          library::TotalOf(traffic.windows.back().bytes)});
+          library::TotalOf(traffic.windows.back().bytes),
+          static_cast<double>(slices)});
     } else {
       estimator.AddResidual();
     }

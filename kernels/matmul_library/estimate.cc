@@ -55,9 +55,9 @@ void Estimator::Add(const VectorPass& pass) {
   const PhasePrices prices(workload_.machine, traffic, demand);
 
   // Each core moves its even share in contiguous chunks.
-  const double chunks =
-      std::ceil(std::max(pass.read_bytes, pass.written_bytes) / cores /
-                kVectorChunkBytes);
+  const double most_bytes = std::max(pass.read_bytes, pass.written_bytes);
+  const double chunks = pass.terms * std::ceil(most_bytes / pass.terms / cores /
+                                               kVectorChunkBytes);
   const auto chunk = [&](Stream stream, double bytes) {
     const int64_t cols = RoundUp(
         static_cast<int64_t>(bytes / cores / chunks) + 1, kFractalRowBytes);
@@ -76,8 +76,14 @@ void Estimator::Add(const VectorPass& pass) {
                 Load{.kind = CopyKind::kPadded, .rows = 1, .cols = in.cols}, in,
                 Memory::kUb);
   const double store = prices.Cycles(Store{.rows = 1, .cols = out.cols}, out);
-  const double pace =
+  double pace =
       std::max({load, store, scalar_costs_[ScalarTask::kVectorChunk]});
+  if (pass.terms > 1) {
+    // A term is added before the next is fetched.
+    const VectorOp add = {.rows = 1, .cols = in.cols / kAccumulatorBytes};
+    pace = std::max(pace, load + prices.LatencyCycles(Pipe::kMte2) +
+                              VectorCycles(workload_.machine, add));
+  }
   pipe_cycles_[Pipe::kMte3] += chunks * store;
   const double cycles = prices.PhaseCycles(
       scalar_costs_[ScalarTask::kVectorChunk] + load + store +
@@ -111,13 +117,12 @@ Timing Estimator::Finish() const {
 double BusiestBlocks(const Problem& p, const Tiling& t, int64_t layers) {
   const int64_t m_blocks = CeilDiv(p.m, t.single_m);
   const int64_t n_blocks = CeilDiv(p.n, t.single_n);
-  // What the `count` blocks on a ragged edge save each core. A block's time
-  // falls more slowly than its side, as the other operand is read all the same.
+  // What the `count` blocks on a ragged edge save each core. Only their own
+  // operand's part of the copies shrinks.
   const auto saved = [&](int64_t size, int64_t side, int64_t count) {
-    constexpr double kPartThatShrinks = 0.7;
     if (size <= side || size % side == 0) return 0.0;
     const int64_t each = count * layers / t.cores;
-    return kPartThatShrinks * each * (side - size % side) / side;
+    return 1.0 * each * (side - size % side) / (t.single_m + t.single_n);
   };
   // Rows are dealt fastest, so a common factor keeps some cores off the last.
   const bool mixed = t.l2_m_tiles > 1 || std::gcd(m_blocks, t.cores) == 1;

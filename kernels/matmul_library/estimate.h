@@ -22,6 +22,7 @@ struct VectorPass {
   double written_bytes = 0;
   // As Traffic::first_touch_distance_bytes, for what it reads.
   double distance_bytes = 0;
+  double terms = 1;  // The parts of what it reads that it adds one by one.
   // The share of it that runs beside the longest phase so far.
   double concurrent_share = 0;
 };

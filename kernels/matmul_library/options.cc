@@ -250,7 +250,11 @@ bool BlockOptions::VisitBaseK(Tiling t, int64_t k, Breadth breadth,
       t.base_k = depth;
       if (visit(t)) return true;
     }
-    if (breadth != Breadth::kAll) break;
+    // A thin tile leaves the cube idle anyway, so longer steps can beat
+    // overlap.
+    const bool thin = std::min(t.base_m, t.base_n) <= 64;
+    if (breadth == Breadth::kProbe || (breadth == Breadth::kCommon && !thin))
+      break;
     any = true;
   }
   return false;

@@ -21,10 +21,13 @@ using library::VectorPass;
 void CutRegions(const Problem& p, const Tiling& t, CubeWork& work) {
   const library::Side side = t.l2_order == 0 ? kSideA : kSideB;
   // A short tile at the region's edge takes nearly a whole one's time.
-const double region = RoundUp(work.call.outer(side), work.spec.operands[side].base);
+  const double region =
+      RoundUp(work.call.outer(side), work.spec.operands[side].base);
   work.call.outer(side) =
       std::min(work.call.outer(side), work.spec.operands[side].group);
-  work.calls *= region / RoundUp(work.call.outer(side), work.spec.operands[side].base) * p.k / work.call.k;
+  work.calls *= region /
+                RoundUp(work.call.outer(side), work.spec.operands[side].base) *
+                p.k / work.call.k;
   work.atomic_share = 1 - 1.0 / CeilDiv(p.k, t.single_k);
   work.to_workspace = BitsOf(p.c_dtype) < 32;
 }
@@ -70,6 +73,7 @@ Timing EstimateTiming(const Workload& workload, const Tiling& t) {
         VectorPass{.read_bytes = sum_bytes * t.cores,
                    .written_bytes = c_bytes,
                    .distance_bytes = 2 * sum_bytes * t.cores / work.rounds,
+                   .terms = t.cores * work.rounds,
                    .concurrent_share = 1 - 1 / work.rounds});
   } else if (work.to_workspace) {
     estimator.Add(
