@@ -41,12 +41,16 @@ Structure StructureOf(const BoundQuery& query, const Tiling& t) {
       templates.begin();
   // Passes repeat one grid of cores; partitions, which have a size, only order
   // the blocks.
-  const bool passes = t.l2_m_blocks == 0 && t.l2_n_blocks == 0;
+  const auto passes = [&](int64_t count) {
+    return t.l2_m_blocks == 0 && t.l2_n_blocks == 0
+               ? std::max<int64_t>(count, 1)
+               : 1;
+  };
   return {2 * template_index + (t.single_k < p.k ? 1 : 0),
           t.base_m,
           t.base_n,
-          CeilDiv(MatrixRows(p), t.single_m * (passes ? t.l2_m_tiles : 1)),
-          CeilDiv(p.n, t.single_n * (passes ? t.l2_n_tiles : 1)),
+          CeilDiv(MatrixRows(p), t.single_m * passes(t.l2_m_tiles)),
+          CeilDiv(p.n, t.single_n * passes(t.l2_n_tiles)),
           CeilDiv(p.k, t.single_k),
           t.batch_cores,
           (t.step_ka * t.base_k >= k && t.single_n > t.base_n ? 1 : 0) +

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -325,13 +324,14 @@ class Space final : public SearchSpace {
       return Blocks(pins_).VisitBaseK(t, k, breadth, visit);
     }
     // A pinned chunk is a whole number of blocks.
-    const std::optional<int64_t> step =
-        pins_.step_ka ? pins_.step_ka : pins_.step_kb;
     PartialTiling pins = pins_;
-    pins.base_k = step ? CeilDiv(*pins_.single_k, *step)
-                       : std::gcd(*pins_.single_k,
-                                  kSplitBaseKBytes * 8 / BitsOf(p_.a_dtype));
-    return Blocks(pins).VisitBaseK(t, p_.k, breadth, visit);
+    for (const int64_t step : Values{3, 4, 2, 1, 6, 8, 5, 12, 16}.Pinned(
+             pins_.step_ka ? pins_.step_ka : pins_.step_kb)) {
+      if (*pins_.single_k % (step * units_.k) != 0) continue;
+      pins.base_k = *pins_.single_k / step;
+      if (Blocks(pins).VisitBaseK(t, p_.k, breadth, visit)) return true;
+    }
+    return false;
   }
 
   // single_core_split_k: a strip of A stays for a chunk of K while B streams.
