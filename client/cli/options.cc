@@ -131,7 +131,7 @@ std::string FlagOf(absl::string_view column) {
 // CLI11 would read "010" as octal, and let "nan" through a range.
 template <typename Number>
 CLI::Option* AddNumber(CLI::App& app, const std::string& name, double low,
-                       double high, std::function<void(Number)> set,
+                       double high, const std::function<void(Number)>& set,
                        const std::string& help) {
   const auto parse = [=](const std::string& text) {
     constexpr bool kWhole = std::is_integral_v<Number>;

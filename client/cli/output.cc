@@ -195,7 +195,7 @@ Outcome PlanPrinter::Finish(const absl::Status& work) {
   if (const std::string notes = lines_.Footnotes(); !notes.empty()) {
     output_->Write(notes).IgnoreError();  // Finish tells of it.
   }
-  const absl::Status finished = output_->Finish(work);
+  absl::Status finished = output_->Finish(work);
   if (summary_ && finished.ok()) Say(Summary());
   if (summary_ && absl::IsCancelled(work) && WasInterrupted()) {
     Say(absl::StrCat("stopped after ", Summary()));

@@ -159,7 +159,7 @@ Outcome RunRows(const Options& options, Operation operation) {
       PlanPrinter printer,
       PlanPrinter::Open(options, columns, /*summary=*/!questions.is_shape()));
   ResultPrinter results(options, questions, service, printer);
-  const Outcome outcome = printer.Finish(service.Ask(
+  Outcome outcome = printer.Finish(service.Ask(
       operation, questions, [&](const Question& question, Answer answer) {
         for (Result& result :
              ResultsOf(operation, question, std::move(answer))) {

@@ -154,14 +154,18 @@ std::string Ladder(const std::vector<Rung>& ladder) {
 }
 
 std::string Suggestions(const Explanation& explanation) {
-  std::string text = "Outside the tiling\n";
+  if (explanation.suggestions.empty()) return "";
+  std::string text = "\nOutside the tiling\n";
+  const double plan_us = explanation.plan.predicted_us;  // 0 without a plan.
   for (const Suggestion& suggestion : explanation.suggestions) {
-    text += Wrapped(
-        suggestion.helps ? "  helps     " : "  no gain   ",
-        absl::StrFormat("%s: %s us, %.2fx (%s)", suggestion.change,
-                        Figure(suggestion.predicted_us),
-                        explanation.plan.predicted_us / suggestion.predicted_us,
-                        NameOf(suggestion.confidence)));
+    const std::string gain =
+        plan_us > 0
+            ? absl::StrFormat(", %.2fx", plan_us / suggestion.predicted_us)
+            : "";
+    text += Wrapped(suggestion.helps ? "  helps     " : "  no gain   ",
+                    absl::StrFormat("%s: %s us%s (%s)", suggestion.change,
+                                    Figure(suggestion.predicted_us), gain,
+                                    NameOf(suggestion.confidence)));
   }
   return text;
 }
@@ -192,16 +196,13 @@ std::string ExplanationText(const Query& query,
                             const Explanation& explanation) {
   const Plan& plan = explanation.plan;
   std::string text = PlanText(query, plan);
-  if (plan.status != PlanStatus::kOk) return text;
+  if (plan.status != PlanStatus::kOk) return text + Suggestions(explanation);
   absl::StrAppend(
       &text, "\n", Ladder(explanation.ladder), "\n",
       Labelled("Limit", explanation.limit),
       Labelled("Confidence", absl::StrCat(NameOf(plan.confidence), ": ",
                                           plan.confidence_reason)));
-  if (!explanation.suggestions.empty()) {
-    absl::StrAppend(&text, "\n", Suggestions(explanation));
-  }
-  return text;
+  return text + Suggestions(explanation);
 }
 
 std::string PlanLines::Line(absl::string_view label, const Query& query,

@@ -100,6 +100,10 @@ class PlanTest(CliTest):
         self.assertEqual(rungs[0]["cores"], "1")
         self.assertEqual(tiling_of(rungs[-1]), tiling_of(rows[0]))
 
+    def test_explain_times_the_ways_out_where_no_tiling_is_legal(self):
+        text = self.cubeplan("explain 128x128x65536 --chip 910B1", code=1).stdout
+        self.assertRegex(text, r"helps +.*NZ.*: [\d.]+ us \(")
+
     def test_verify_passes_a_plan_and_never_an_illegal_tiling(self):
         [plan] = self.table("plan 8x8x8 --dtype fp32 --chip 910B3")
         rows = self.table("verify -", stdin=csv_of([plan, {**plan, "base_k": 3}]), code=1)
