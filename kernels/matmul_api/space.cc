@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <tuple>
 #include <utility>
 
 #include "kernels/matmul_api/fitted.h"
@@ -157,44 +159,45 @@ class Space final : public SearchSpace {
     return cuts;
   }
 
+  // K is worth splitting where there are few tiles to go round, and where a
+  // slice of one or two rows of tiles then stays in half of L1.
+  Values CommonWaysOfK(int64_t cores) const {
+    const int64_t tiles = matrices_ * CeilDiv(rows_, 128) * CeilDiv(p_.n, 256);
+    Values counts = {1};
+    for (const int64_t count : CoreCounts(cores, Breadth::kCommon)) {
+      if (count * tiles <= 2 * cores) counts.Add(count);
+    }
+    for (const int64_t held_rows : {256, 128}) {
+      const int64_t needed =
+          CeilDiv(BytesOf(p_.a_dtype, p_.k * std::min(rows_, held_rows)),
+                  CeilDiv(workload_.usable_l1_bytes(), 2));
+      counts.Add(cores / std::max<int64_t>(cores / needed, 1));
+    }
+    return counts;
+  }
+
+  // The fewest slices first.
   AxisCuts CutsOfK(int64_t cores, Breadth breadth) const {
+    if (pins_.single_k) return CutsOf(p_.k, {cores}, {1}, pins_.single_k, 1);
+    if (p_.epilogue == Epilogue::kRelu || library::NeedsQuantParameters(p_) ||
+        workload_.constraints.deterministic) {
+      return {{p_.k}};
+    }
     const int64_t line = library::kLineBytes * 8 / BitsOf(p_.a_dtype);
-    const bool may_split = p_.epilogue != Epilogue::kRelu &&
-                           !library::NeedsQuantParameters(p_) &&
-                           !workload_.constraints.deterministic;
+    const int64_t fine = 2 * library::BaseUnits(p_).k;
     AxisCuts cuts;
-    if (pins_.single_k) {
-      cuts = CutsOf(p_.k, {cores}, {1}, pins_.single_k, 1);
-    } else if (!may_split) {
-      cuts = {{p_.k}};
-    } else if (breadth == Breadth::kAll) {
-      cuts = CutsOf(p_.k, CoreCounts(cores, breadth),
-                    {line, library::BaseUnits(p_).k * 2}, {}, 1);
+    if (breadth == Breadth::kAll) {
+      cuts = CutsOf(p_.k, CoreCounts(cores, breadth), {line, fine}, {}, 1);
     } else {
-      // K is worth splitting where there are few tiles to go round.
-      const int64_t tiles =
-          matrices_ * CeilDiv(rows_, 128) * CeilDiv(p_.n, 256);
-      Values counts;
-      for (const int64_t count : CoreCounts(cores, breadth)) {
-        if (count == 1 || count * tiles <= 2 * cores) counts.Add(count);
-      }
-      // And where a slice of one or two rows of tiles then stays in half of L1.
-      for (const int64_t held_rows : {256, 128}) {
-        const int64_t needed =
-            CeilDiv(BytesOf(p_.a_dtype, p_.k * std::min(rows_, held_rows)),
-                    workload_.usable_l1_bytes() / 2 + 1);
-        counts.Add(cores / std::max<int64_t>(cores / needed, 1));
-      }
-      // Slices are whole lines, unless that leaves cores idle.
-      for (const int64_t count : counts) {
-        AxisCut cut = CutsOf(p_.k, {count}, {line}, {}, 1).front();
-        if (cut.cores * 8 < count * 7)
-          cut = CutsOf(p_.k, {count}, {line / 4}, {}, 1).front();
+      for (const int64_t count : CommonWaysOfK(cores)) {
+        // Whole lines, unless that leaves an eighth of the cores idle.
+        const AxisCuts both = CutsOf(p_.k, {count}, {line, fine}, {}, 1);
+        const AxisCut cut =
+            both[0].cores * 8 < count * 7 ? both.back() : both[0];
         if (std::ranges::find(cuts, cut) == cuts.end()) cuts.push_back(cut);
       }
-      std::ranges::sort(cuts, std::greater(), &AxisCut::cores);
     }
-    std::ranges::reverse(cuts);
+    std::ranges::sort(cuts, std::greater(), &AxisCut::single);
     return cuts;
   }
 
@@ -209,8 +212,9 @@ class Space final : public SearchSpace {
             : CutsOf(rows_, counts, {first}, pins_.single_m, pins_.l2_m_tiles);
     // Square blocks read the least.
     const double square = std::sqrt(1.0 * rows_ * p_.n / cores);
-    std::ranges::stable_sort(cuts, {}, [&](const AxisCut& cut) {
-      return std::max(cut.single / square, square / cut.single);
+    std::ranges::sort(cuts, {}, [&](const AxisCut& cut) {
+      return std::tuple(std::max(cut.single / square, square / cut.single),
+                        cut.single, cut.passes);
     });
     return cuts;
   }
@@ -266,8 +270,9 @@ class Space final : public SearchSpace {
     if (!only_norm) {
       t.template_name = "mdl";
       if (library::VisitMdlPackets(workload_, pins_, t, CallOf(t), breadth,
-                                   visit))
+                                   visit)) {
         return true;
+      }
       if (breadth != Breadth::kAll || !pins_.template_name.empty()) {
         return false;
       }
@@ -292,7 +297,7 @@ class Space final : public SearchSpace {
     if (breadth == Breadth::kProbe || !WantsPasses()) return false;
     const Grid grid = GridOf(p_, draft);
     const Extents call = CallOf(draft);
-    // With nothing held in L1, the order is free to suit L2.
+    // With several tiles each way, the order matters to L2.
     const bool free_order =
         !pins_.iterate_order && call.m > draft.base_m && call.n > draft.base_n;
     Tiling t = draft;

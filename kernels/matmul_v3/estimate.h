@@ -10,9 +10,9 @@ namespace cubeplan::matmul_v3 {
 // As SearchSpace::Estimate.
 Timing EstimateTiming(const Workload& workload, const Tiling& tiling);
 
-// No tiling with the template, cores, block and tile of `outline` is emulated
+// No tiling with the template, cores, block and tile of `tiling` is emulated
 // faster; `base` and `base_k_shift` count as one template.
-double OutlineBoundUs(const Workload& workload, const Tiling& outline);
+double OutlineBoundUs(const Workload& workload, const Tiling& tiling);
 
 }  // namespace cubeplan::matmul_v3
 

@@ -167,6 +167,15 @@ TEST(RangeTest, KeepsPinsInEveryRow) {
   }
 }
 
+TEST(RangeTest, DeterministicIntervalsAllSumInOneOrder) {
+  for (const char* kernel : {"matmul_v3", "catlass"}) {
+    Query query = QueryOf(512, 64, 32768, kernel);
+    query.constraints.deterministic = true;
+    for (const Plan& plan : RangeFor(query, 1))
+      EXPECT_EQ(plan.tiling->single_k, 32768);
+  }
+}
+
 TEST(RangeTest, NamesAnMThatHasNoLegalTiling) {
   Query query = QueryOf(256, 256, 256);
   query.problem.a_format = Format::kNz;
