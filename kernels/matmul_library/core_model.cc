@@ -102,6 +102,7 @@ struct Feed {
 struct Waits {
   double at_start = 0;     // If both operands need a packet there,
   double start_share = 0;  // as they do in this share of the tiles.
+  double for_one = 0;      // If only one of them needs a packet.
   double all = 0;
 };
 
@@ -406,11 +407,11 @@ class CoreModel {
     const Feed& oftener = a.copies > b.copies ? a : b;
     const double both = std::min(a.copies, b.copies);
     Waits waits = {.at_start = for_both(tile_scalar_cycles_),
-                   .start_share = std::min(both, 1.0)};
-    waits.all =
-        waits.start_share * waits.at_start +
-        (both - waits.start_share) * for_both(0) +
-        (oftener.copies - both) * stall(oftener.copy_cycles, oftener, 0);
+                   .start_share = std::min(both, 1.0),
+                   .for_one = stall(oftener.copy_cycles, oftener, 0)};
+    waits.all = waits.start_share * waits.at_start +
+                (both - waits.start_share) * for_both(0) +
+                (oftener.copies - both) * waits.for_one;
     return waits;
   }
 
@@ -470,7 +471,10 @@ class CoreModel {
     const double mmad = steps_[i][j].cube_cycles / steps;
     // The next tile's first copies run while the cube waits for L0C.
     double drain = DrainCycles(prices, fixpipe, mmad, inner);
-    drain -= waits.start_share * std::min(drain, waits.at_start);
+    const double one_share =
+        std::min(std::max(a.copies, b.copies), 1.0) - waits.start_share;
+    drain -= waits.start_share * std::min(drain, waits.at_start) +
+             one_share * std::min(drain, waits.for_one);
 
     const double paced = inner + waits.all + drain;
     const double loads = a.cycles() + b.cycles();
