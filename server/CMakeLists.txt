@@ -21,7 +21,6 @@ set_source_files_properties(${health} PROPERTIES COMPILE_OPTIONS -w)
 
 add_executable(cubeplan-server main.cc ${health})
 cubeplan_configure(cubeplan-server)
-target_compile_options(cubeplan-server PRIVATE -O0) # It only reads flags.
 target_compile_definitions(cubeplan-server PRIVATE CUBEPLAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cubeplan-server PRIVATE cubeplan::server
-  CLI11::CLI11 gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)
+  absl::synchronization CLI11::CLI11 gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)

@@ -8,6 +8,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "domain/status_macros.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "prometheus/exposer.h"
@@ -131,6 +132,10 @@ int Main(int argc, char** argv) {
   // A closed log and a limit on file size are errors to report, not to die of.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+
+  // Debian's abseil checks the order of gRPC's locks, under one lock of its
+  // own.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   // A log that nobody reads drops lines, and holds up no call.
   const auto log =

@@ -129,6 +129,15 @@ void Latency() {
     Report(absl::StrFormat("stored plan of %d, median", entries), 2, [&] {
       return Quantile(TimeStoredPlans(*client, entries, 1000), 0.5);
     });
+    {
+      // As the unit is measured: both ends share their code and their caches.
+      const auto own = Must(Server::Start(
+          {.store_path = folder / "store.db", .listen = "127.0.0.1:0"}));
+      const auto near = ClientOf(own->address());
+      Report("  with the server in the client's process", 2, [&] {
+        return Quantile(TimeStoredPlans(*near, entries, 1000), 0.5);
+      });
+    }
     if (entries == 1000) TimeCache(server.Address());
 
     const Job job = Must(client->SubmitJob(
