@@ -59,9 +59,10 @@ absl::Status Gate::Admit(
     absl::FunctionRef<absl::Status(const Caller&)> handle) {
   CUBEPLAN_RETURN_IF_ERROR(
       tokens_.Check(TokenHeaderOf(context), method.access));
-  const int weight = method.is_long ? 1 : 0;
-  const absl::Cleanup leave = [&] { long_calls_ -= weight; };
-  if ((long_calls_ += weight) > kMaxLongCalls && method.is_long) {
+  const absl::Cleanup leave = [&] {
+    if (method.is_long) --long_calls_;
+  };
+  if (method.is_long && ++long_calls_ > kMaxLongCalls) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the server is overloaded: ", kMaxLongCalls,
                      " streams are open; try again shortly"));

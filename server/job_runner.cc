@@ -70,7 +70,7 @@ absl::StatusOr<bool> JobRunner::TakeTurn() {
     return false;
   }
   const Lease lease{.job = job->id, .owner = owner_, .length = lease_length_};
-  const absl::Status status = AnswerNextRows(*job, lease);
+  absl::Status status = AnswerNextRows(*job, lease);
   // Damage does not pass; everything else is worth another try.
   const bool is_fatal = absl::IsDataLoss(status);
   if (is_fatal)

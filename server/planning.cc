@@ -268,6 +268,11 @@ Outcome Planning::Work(const Question& question,
   Outcome outcome = Search(query, should_stop);
   Answer& answer = outcome.answer;
   if (question.operation == Operation::kExplain && answer.status.ok()) {
+    // With every cell pinned nothing was found, and nothing is worth keeping.
+    if (!query.improve &&
+        query.tiling == AsPartial(Overlay({}, query.tiling))) {
+      outcome.fresh.reset();
+    }
     absl::StatusOr<Explanation> explanation = planner_.explain(
         query, answer.plans[0], question.trace_events, should_stop);
     if (explanation.ok()) {

@@ -16,6 +16,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "domain/status_macros.h"
 #include "prometheus/registry.h"
 
 namespace cubeplan::harness {
@@ -53,20 +54,20 @@ struct Acknowledged {
     return QueryOf(m, 128 + row, 64, Effort::kFast);
   }
 
-  void WriteUntilFailure(Client& client) {
-    while (true) {
-      const int64_t m = ++last_m;
-      const absl::StatusOr<Plan> plan = client.FindPlan(Planned(m));
-      if (!plan.ok()) return;
-      plans.emplace_back(m, *plan->tiling);
-      if (!client.RecordMeasurements({{Timed(m), static_cast<double>(m)}}).ok())
-        return;
-      measurements.push_back(m);
-      const absl::StatusOr<Job> job = client.SubmitJob(
-          {}, RowsOf(kJobRows, [m](int64_t row) { return JobRow(m, row); }));
-      if (!job.ok()) return;
-      jobs.emplace_back(m, job->id);
-    }
+  // Writes one thing of each kind.
+  absl::Status Write(Client& client) {
+    const int64_t m = ++last_m;
+    CUBEPLAN_ASSIGN_OR_RETURN(const Plan plan, client.FindPlan(Planned(m)));
+    plans.emplace_back(m, *plan.tiling);
+    CUBEPLAN_RETURN_IF_ERROR(
+        client.RecordMeasurements({{Timed(m), static_cast<double>(m)}}));
+    measurements.push_back(m);
+    CUBEPLAN_ASSIGN_OR_RETURN(
+        const Job job, client.SubmitJob({}, RowsOf(kJobRows, [m](int64_t row) {
+                                          return JobRow(m, row);
+                                        })));
+    jobs.emplace_back(m, job.id);
+    return absl::OkStatus();
   }
 
   std::vector<std::string> Losses(Client& client) const {
@@ -290,9 +291,14 @@ KillReport KillAtRandom(int rounds, uint32_t seed) {
     const auto client = ClientOf(
         server.Address(), {.should_stop = [&] { return killed.load(); }});
     start_time = absl::Now() - started;
-    Must(client->ListChips());
-    const std::jthread writer([&] { acknowledged.WriteUntilFailure(*client); });
-    absl::SleepFor(absl::Milliseconds(40) * moment);
+    // The first writes show how long the next ones will take on this machine.
+    Must(acknowledged.Write(*client));
+    const absl::Duration write_time = absl::Now() - started - start_time;
+    const std::jthread writer([&] {
+      while (acknowledged.Write(*client).ok()) {
+      }
+    });
+    absl::SleepFor(write_time * moment);
     server.Stop(Process::kKill);
     killed = true;
   }

@@ -145,7 +145,8 @@ class ClientTest(unittest.TestCase):
         _, address = self.serve("--tls-cert", cert, "--tls-key", key, "--tls-client-ca", cert,
                                 "--token-file", token)
         tls = cubeplan.Tls(cert, cert, key, "localhost")
-        self.assertEqual(self.client(address, tls=tls, token_file=token).plan(quick(1)).status, "ok")
+        plan = self.client(address, tls=tls, token_file=token).plan(quick(1))
+        self.assertEqual(plan.status, "ok")
         self.assertRaises(cubeplan.AccessDenied, self.client(address, tls=tls).plan, quick(1))
 
     def test_fork_works_before_the_first_call_and_says_why_not_after(self):

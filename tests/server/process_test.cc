@@ -86,6 +86,7 @@ TEST_F(ProcessTest, BadFlagsExitWithTwoAndABadStoreWithFour) {
 
 TEST_F(ProcessTest, KillsLoseNothingThatWasAcknowledged) {
   const KillReport report = KillAtRandom(10, 1);
+  EXPECT_GE(report.jobs, 8);
   EXPECT_EQ(report.losses, std::vector<std::string>());
 }
 

@@ -198,6 +198,10 @@ TEST_F(WireTest, EachOperationReachesThePlanner) {
   EXPECT_EQ(explanation.plan.tiling, Must(client->Lookup(query))[0].tiling);
   EXPECT_FALSE(explanation.ladder.empty());
   EXPECT_FALSE(explanation.trace.empty());
+  Query given = query;
+  given.tiling = AsPartial(*explanation.plan.tiling);
+  EXPECT_EQ(Must(client->Explain(given)).plan.tiling, explanation.plan.tiling);
+  EXPECT_EQ(Must(client->GetStoreStats()).plans, 1);
   EXPECT_EQ(Must(client->ListChips()), AllChips());
 }
 
