@@ -30,6 +30,8 @@ struct HardwareConstants {
   // What MTE1 loses to bank conflicts while MTE2 writes L1.
   double l1_conflict_cycles_per_kib = 0;
   double vector_bytes_per_cycle = 0;
+  // The time to rearrange ND as NZ, over that of an add.
+  double vector_repack_ratio = 0;
   double vector_setup_cycles = 0;
 
   // --- Copies from global memory
@@ -60,8 +62,13 @@ struct HardwareConstants {
   double l2_rate_ratio = 0;
   // Likewise for writes.
   double l2_write_rate_ratio = 0;
+  // How much longer a read takes while writes keep L2 busy.
+  double write_interference_ratio = 0;
   // The least read bandwidth that a request takes.
   double l2_request_bytes = 0;
+  // How much longer a hit takes where a pitch of 16 KiB puts all rows in one
+  // slice of L2.
+  double slice_conflict_ratio = 0;
   // What a request waits for each other core that wants its line.
   double same_line_cycles = 0;
   // What a read loses where the core's own limit and its share are equally
@@ -77,21 +84,20 @@ struct HardwareConstants {
   double memory_rate_ratio = 0;
   // Of the memory bandwidth of a die's disabled cores, what the others get.
   double spare_memory_ratio = 0;
-  // What a miss or a write loses where the core's own limit and its share are
-  // equally slow.
-  double memory_queueing_ratio = 0;
   // The memory time of a byte written back, over that of a byte read.
   double write_back_ratio = 0;
   // Likewise for rows that start inside a 128-byte sector.
   double unaligned_ratio = 0;
   // For each missing row, where a pitch of 64 KiB puts all rows in one bank.
   double bank_conflict_cycles = 0;
+  // How long such a row keeps that bank from the other cores.
+  double bank_busy_cycles = 0;
   // How much more often than by chance cores want the same resource at once.
   double lockstep_ratio = 0;
   // How far one operand's misses delay the other's copies, as the cores drift
   // apart.
   double miss_spread_ratio = 0;
-  // The share of its hits that a copy cannot overlap with its misses.
+  // The share of a copy's hits that does not overlap its misses.
   double miss_exposed_ratio = 0;
 
   // --- Writes to global memory
@@ -103,8 +109,11 @@ struct HardwareConstants {
   // For each 128-byte sector that a row covers only in part.
   double partial_write_cycles = 0;
   double write_latency_cycles = 0;
-  // The time of an atomic add, over that of a plain write.
-  double atomic_ratio = 0;
+  double atomic_bytes_per_cycle = 0;
+  // The time of an atomic add's requests, over a plain write's.
+  double atomic_request_ratio = 0;
+  // As queueing_ratio, for a write.
+  double write_queueing_ratio = 0;
   // The share of a write-back's memory time that the writer waits for.
   double write_stall_ratio = 0;
   // The memory time of a byte's first write to C, over that of a byte read.

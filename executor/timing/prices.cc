@@ -14,6 +14,8 @@ namespace {
 constexpr double kSideLoadBytesPerCycle = 32;
 // Rows this far apart all fall in one bank of memory.
 constexpr double kOneBankPitchBytes = 64 * kKiB;
+// Likewise for a slice of L2.
+constexpr double kOneSlicePitchBytes = 16 * kKiB;
 
 double Sum(const PerStream& bytes) {
   return std::accumulate(bytes.values.begin(), bytes.values.end(), 0.0);
@@ -25,12 +27,12 @@ double Slowest(double queueing_ratio, double a, double b) {
   return most > 0 ? most + queueing_ratio * least * least / most : 0;
 }
 
-// What bank conflicts cost a row that misses. The effect fades quickly below
-// the worst pitch: 32 KiB costs about a third as much, and 16 KiB hardly shows.
-double BankCycles(const HardwareConstants& hw, int64_t pitch_bytes) {
+// How far rows of this pitch crowd into one bank or slice, from 0 to 1. The
+// effect fades quickly below the worst pitch: at a quarter it hardly shows.
+double Crowding(int64_t pitch_bytes, double worst_pitch_bytes) {
   const double share =
-      std::min(AlignmentOf(pitch_bytes) / kOneBankPitchBytes, 1.0);
-  return hw.bank_conflict_cycles * share * share;
+      std::min(AlignmentOf(pitch_bytes) / worst_pitch_bytes, 1.0);
+  return share * share;
 }
 
 }  // namespace
@@ -58,7 +60,9 @@ double VectorCycles(const Machine& machine, const VectorOp& op) {
   const HardwareConstants& hw = machine.constants();
   const int64_t row_bytes =
       std::max(BytesOf(op.from_type, op.cols), BytesOf(op.to_type, op.cols));
-  return hw.vector_setup_cycles + op.rows *
+  const double passes =
+      op.kind == VectorOp::Kind::kNdToNz ? hw.vector_repack_ratio : 1;
+  return hw.vector_setup_cycles + passes * op.rows *
                                       RoundUp(row_bytes, kFractalRowBytes) /
                                       hw.vector_bytes_per_cycle;
 }
@@ -86,8 +90,9 @@ PhasePrices::PhasePrices(const Machine& machine, const Traffic& traffic,
         demand.read_bytes[stream] + demand.atomic_bytes[stream];
     const double written = demand.written_bytes[stream];
     if (fetched > 0) miss_share_[stream] = past.read_bytes[stream] / fetched;
-    if (written > 0)
+    if (written > 0) {
       write_back_share_[stream] = past.written_bytes[stream] / written;
+    }
     sharers_[stream] = std::max(sharers_[stream], 1.0);
   }
   const double read_bytes = std::max(Sum(demand.read_bytes), 1.0);
@@ -105,10 +110,12 @@ PhasePrices::PhasePrices(const Machine& machine, const Traffic& traffic,
   output_ = {
       memory_.bytes_per_cycle / hw.output_write_ratio,
       demand.written_bytes[Stream::kC] - demand.atomic_bytes[Stream::kC]};
-  // Cores meet at a resource for the share of the time that it is busy; and
-  // more often than that, because they run the same program in step.
   const double least_cycles =
       std::max(PhaseCycles(demand.compute_cycles), output_.total_cycles());
+  read_slowdown_ = 1 + hw.write_interference_ratio * l2_writes_.total_cycles() /
+                           least_cycles;
+  // Cores meet at a resource for the share of the time that it is busy; and
+  // more often than that, because they run the same program in step.
   for (Resource* resource : {&l2_writes_, &memory_, &output_}) {
     const double busy = hw.lockstep_ratio * resource->total_cycles();
     resource->rivals_share =
@@ -116,50 +123,67 @@ PhasePrices::PhasePrices(const Machine& machine, const Traffic& traffic,
   }
 }
 
-double PhasePrices::Cycles(const Load& load, const Tensor& tensor,
-                           Memory to) const {
+double PhasePrices::HitCycles(const Runs& runs, const Load& load,
+                              const Tensor& tensor, bool to_ub) const {
   const HardwareConstants& hw = machine_->constants();
-  const Runs runs = RunsOf(tensor, load.rows, load.cols);
-  const bool to_ub = to == Memory::kUb;
-  const double cores = to_ub ? vector_cores_ : cube_cores_;
-  const double sharers = sharers_[tensor.stream];
   const double bytes = runs.UnitsTouched(kSectorBytes) * kSectorBytes;
-
-  // As if L2 had everything: the core's own limits, and its share of L2.
   double requests = runs.UnitsTouched(kLineBytes);
-  double issue_cycles = 0;
+  double narrow_cycles = 0;
   if (load.kind == CopyKind::kNdToNz) {
     requests += hw.piece_ratio * runs.FurtherPieces();
     if (runs.dense() &&
         load.cols * ElementBits(tensor) == kFractalRowBytes * 8) {
-      issue_cycles = load.rows * hw.narrow_row_cycles;
+      narrow_cycles = load.rows * hw.narrow_row_cycles;
     }
   }
   const double own_cycles =
-      std::max({issue_cycles, requests * hw.request_cycles,
+      std::max({narrow_cycles, requests * hw.request_cycles,
                 bytes / (to_ub ? hw.vector_port_bytes_per_cycle
                                : hw.port_bytes_per_cycle)});
-  const double l2_cycles =
-      l2_reads_.Cycles(std::max(bytes, requests * hw.l2_request_bytes), cores);
-  const double hit_cycles = Slowest(hw.queueing_ratio, own_cycles, l2_cycles) +
-                            requests * hw.same_line_cycles * (sharers - 1);
+  const double shared_cycles =
+      l2_reads_.Cycles(std::max(bytes, requests * hw.l2_request_bytes),
+                       to_ub ? vector_cores_ : cube_cores_);
+  const double slowdown =
+      read_slowdown_ *
+      (1 + hw.slice_conflict_ratio *
+               Crowding(runs.pitch_bytes, kOneSlicePitchBytes));
+  return slowdown * Slowest(hw.queueing_ratio, own_cycles, shared_cycles) +
+         requests * hw.same_line_cycles * (sharers_[tensor.stream] - 1);
+}
 
-  // The misses: the copy's share of memory, and how fast one core can wait for
-  // them. A line is fetched once, but all who want it wait.
-  const double miss = miss_share_[tensor.stream];
+double PhasePrices::MissCycles(const Runs& runs, Stream stream,
+                               double cores) const {
+  const HardwareConstants& hw = machine_->constants();
+  const double miss = miss_share_[stream];
   const double memory_share = (miss + hw.miss_spread_ratio * mean_miss_share_) /
                                   (1 + hw.miss_spread_ratio) +
                               mean_write_back_share_;
   const double waste =
       runs.alignment_bytes < kSectorBytes ? hw.unaligned_ratio : 1;
-  const double miss_cycles =
-      Slowest(hw.memory_queueing_ratio,
-              memory_.Cycles(runs.bytes() * waste * memory_share, cores),
-              std::min(1.0, miss * sharers) *
-                  std::max(bytes / hw.miss_bytes_per_cycle,
-                           runs.count * BankCycles(hw, runs.pitch_bytes)));
+  const double bytes = runs.UnitsTouched(kSectorBytes) * kSectorBytes;
+  const double bank_cycles =
+      runs.count * Crowding(runs.pitch_bytes, kOneBankPitchBytes) *
+      std::min(WaitingShare(stream) * hw.bank_conflict_cycles,
+               miss * cores * hw.bank_busy_cycles);
+  return std::max({memory_.Cycles(runs.bytes() * waste * memory_share, cores),
+                   WaitingShare(stream) * bytes / hw.miss_bytes_per_cycle,
+                   bank_cycles});
+}
 
-  const double exposed = (1 - miss) * hw.miss_exposed_ratio;
+double PhasePrices::WaitingShare(Stream stream) const {
+  return std::min(1.0, miss_share_[stream] * sharers_[stream]);
+}
+
+double PhasePrices::Cycles(const Load& load, const Tensor& tensor,
+                           Memory to) const {
+  const HardwareConstants& hw = machine_->constants();
+  const Runs runs = RunsOf(tensor, load.rows, load.cols);
+  const bool to_ub = to == Memory::kUb;
+  const double hit_cycles = HitCycles(runs, load, tensor, to_ub);
+  const double miss_cycles =
+      MissCycles(runs, tensor.stream, to_ub ? vector_cores_ : cube_cores_);
+  const double exposed =
+      (1 - WaitingShare(tensor.stream)) * hw.miss_exposed_ratio;
   const auto [least, most] = std::minmax(hit_cycles, miss_cycles);
   return (to_ub ? hw.ub_copy_setup_cycles : hw.copy_setup_cycles) + most +
          exposed * least;
@@ -171,13 +195,12 @@ double PhasePrices::WriteCycles(double own_cycles, double bytes, Stream stream,
   double memory_share = hw.write_stall_ratio * write_back_share_[stream];
   double shared_cycles = l2_writes_.Cycles(bytes, cores);
   if (atomic_add) {
-    own_cycles *= hw.atomic_ratio;
     memory_share += miss_share_[stream];
   } else if (stream == Stream::kC) {
     shared_cycles = std::max(shared_cycles, output_.Cycles(bytes, cores));
   }
   return Slowest(
-      hw.memory_queueing_ratio, own_cycles,
+      hw.write_queueing_ratio, own_cycles,
       std::max(shared_cycles, memory_.Cycles(bytes * memory_share, cores)));
 }
 
@@ -185,13 +208,18 @@ double PhasePrices::Cycles(const Fixpipe& fixpipe, const Tensor& tensor) const {
   const HardwareConstants& hw = machine_->constants();
   const Runs runs = RunsOf(tensor, fixpipe.rows, fixpipe.cols);
   const double lines = runs.UnitsTouched(kLineBytes);
-  const double own_cycles =
-      runs.bytes() / hw.fixpipe_bytes_per_cycle +
+  double byte_cycles = runs.bytes() / hw.fixpipe_bytes_per_cycle;
+  double request_cycles =
       (lines + runs.FurtherEqualPieces()) * hw.write_request_cycles +
       runs.PartialSectors() * hw.partial_write_cycles +
       lines * hw.same_line_cycles * (sharers_[tensor.stream] - 1);
-  return hw.fixpipe_setup_cycles + WriteCycles(own_cycles, runs.bytes(),
-                                               tensor.stream,
+  if (fixpipe.atomic_add) {
+    byte_cycles =
+        std::max(byte_cycles, runs.bytes() / hw.atomic_bytes_per_cycle);
+    request_cycles *= hw.atomic_request_ratio;
+  }
+  return hw.fixpipe_setup_cycles + WriteCycles(byte_cycles + request_cycles,
+                                               runs.bytes(), tensor.stream,
                                                fixpipe.atomic_add, cube_cores_);
 }
 

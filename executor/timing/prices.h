@@ -13,6 +13,8 @@
 
 namespace cubeplan {
 
+struct Runs;
+
 // Instructions that stay inside a core.
 double MmadCycles(const Machine& machine, const Mmad& mmad);
 double LoadBlockCycles(const Machine& machine, const LoadBlock& load,
@@ -74,6 +76,15 @@ class PhasePrices {
     }
   };
 
+  // A copy if L2 had everything: the core's own limits, and its share of L2.
+  double HitCycles(const Runs& runs, const Load& load, const Tensor& tensor,
+                   bool to_ub) const;
+  // Its misses: its share of memory, how fast one core can wait for them, and
+  // conflicts in memory's banks.
+  double MissCycles(const Runs& runs, Stream stream, double cores) const;
+  // The requests that wait for memory. A line is fetched once, but all the
+  // cores that want it wait.
+  double WaitingShare(Stream stream) const;
   // A write that takes `own_cycles` with the chip to itself.
   double WriteCycles(double own_cycles, double bytes, Stream stream,
                      bool atomic_add, double cores) const;
@@ -85,7 +96,8 @@ class PhasePrices {
   Resource l2_writes_;
   Resource
       memory_;  // Bytes written back count as the reads that they displace.
-  Resource output_;  // The first writes to C.
+  Resource output_;           // The first writes to C.
+  double read_slowdown_ = 1;  // Of hits, by the writes that L2 takes meanwhile.
 
   PerStream sharers_;
   PerStream miss_share_;        // Of the bytes read or added to.

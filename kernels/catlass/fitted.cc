@@ -1,11 +1,16 @@
 #include "kernels/catlass/fitted.h"
 
+#include <algorithm>
+
 #include "executor/schedule/schedule.h"
+#include "kernels/evidence.h"
 
 namespace cubeplan::catlass {
 namespace {
 
-// In the order of ScalarTask.
+// In the order of ScalarTask. They are not fitted: CATLASS knows its tiling
+// when it is compiled, and the vendor's hand-written kernels of that kind spend
+// about this much.
 constexpr Constant kOverheads[] = {
     {"catlass.set_up_cycles", {500, 500}, {500, 500}},
     {"catlass.call_cycles", {100, 100}, {100, 100}},
@@ -27,8 +32,7 @@ ScalarCosts ScalarCostsOf(const Workload& workload, const Tiling& /*tiling*/) {
 }
 
 Evidence EvidenceFor(const Workload& /*workload*/, const Tiling& /*tiling*/) {
-  return {Confidence::kUncalibrated, "the model is not fitted yet", 0.3, 0.05,
-          0.1};
+  return NoEvidence("no timing of a CATLASS kernel went into the model");
 }
 
 }  // namespace cubeplan::catlass

@@ -1,19 +1,51 @@
 #include "kernels/matmul_v3/fitted.h"
 
+#include <algorithm>
+
 #include "executor/schedule/schedule.h"
+#include "kernels/evidence.h"
+#include "kernels/matmul_v3/mode.h"
 
 namespace cubeplan::matmul_v3 {
 namespace {
 
 // In the order of ScalarTask. The family does not exist on the 950.
 constexpr Constant kOverheads[] = {
-    {"matmul_v3.set_up_cycles", {1500, 1500}, {1486, 1500}},
-    {"matmul_v3.call_cycles", {600, 600}, {325.1, 600}},
-    {"matmul_v3.tile_cycles", {300, 300}, {506.4, 300}},
-    {"matmul_v3.packet_cycles", {200, 200}, {316.3, 200}},
-    {"matmul_v3.step_cycles", {120, 120}, {125.1, 120}},
-    {"matmul_v3.vector_chunk_cycles", {1000, 1000}, {1110, 1000}},
+    {"matmul_v3.set_up_cycles", {1500, 1500}, {1409, 1500}},
+    {"matmul_v3.call_cycles", {600, 600}, {328.1, 600}},
+    {"matmul_v3.tile_cycles", {300, 300}, {504, 300}},
+    {"matmul_v3.packet_cycles", {300, 300}, {316.8, 300}},
+    {"matmul_v3.step_cycles", {120, 120}, {124.7, 120}},
+    {"matmul_v3.vector_chunk_cycles", {1000, 1000}, {1139, 1000}},
 };
+
+constexpr absl::string_view kTimedChips[] = {"Ascend910B3", "Ascend910B2"};
+constexpr DataType kTimedTypes[] = {DataType::kFp16, DataType::kBf16,
+                                    DataType::kFp32};
+// Rows of 32 bytes were timed too, but the model is often far off on them.
+constexpr Coverage kCoverage = {kTimedChips, kTimedTypes, CacheState::kWarm, 64,
+                                8192};
+
+struct TimedMode {
+  Mode mode;
+  double time_error;
+  double ratio_error;
+};
+
+// The 90th percentiles of cross-validation, from `./dev bench accuracy`. The
+// last mode's times are the worst, and stand in for the modes with no timings.
+constexpr double kRatioErrorAcrossTemplates = 0.19;
+constexpr TimedMode kTimedModes[] = {{Mode::kBase, 0.15, 0.08},
+                                     {Mode::kDeterministicSplitK, 0.12, 0.14},
+                                     {Mode::kBFullLoad, 0.18, 0.26},
+                                     {Mode::kSingleCoreSplitK, 0.23, 0.25}};
+
+absl::string_view Gap(const Workload& workload, const Tiling& tiling) {
+  const Problem& p = workload.problem;
+  if (!p.trans_a && p.trans_b && p.m <= 128)
+    return "a transposed B with m up to 128";
+  return GapIn(kCoverage, workload, tiling);
+}
 
 }  // namespace
 
@@ -26,9 +58,17 @@ ScalarCosts ScalarCostsOf(const Workload& workload, const Tiling& /*tiling*/) {
   return costs;
 }
 
-Evidence EvidenceFor(const Workload& /*workload*/, const Tiling& /*tiling*/) {
-  return {Confidence::kUncalibrated, "the model is not fitted yet", 0.3, 0.05,
-          0.1};
+Evidence EvidenceFor(const Workload& workload, const Tiling& tiling) {
+  const auto* timed =
+      std::ranges::find(kTimedModes, ModeOf(tiling), &TimedMode::mode);
+  const bool is_timed = timed != std::end(kTimedModes);
+  const TimedMode& errors =
+      is_timed ? *timed : kTimedModes[std::size(kTimedModes) - 1];
+  return EvidenceOf(
+      workload, is_timed ? Gap(workload, tiling) : "this template",
+      {.time_error = errors.time_error,
+       .ratio_error = errors.ratio_error,
+       .ratio_error_across_templates = kRatioErrorAcrossTemplates});
 }
 
 }  // namespace cubeplan::matmul_v3
