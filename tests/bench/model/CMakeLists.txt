@@ -1,0 +1,2 @@
+cubeplan_benchmark(emulate cubeplan::planner cubeplan::kernels)
+cubeplan_benchmark(accuracy cubeplan::planner cubeplan::kernels cubeplan::formats)

@@ -1,0 +1,1 @@
+cubeplan_test(calibration cubeplan::planner cubeplan::kernels cubeplan::formats)
