@@ -182,11 +182,13 @@ double PhasePrices::Cycles(const Load& load, const Tensor& tensor,
   const double hit_cycles = HitCycles(runs, load, tensor, to_ub);
   const double miss_cycles =
       MissCycles(runs, tensor.stream, to_ub ? vector_cores_ : cube_cores_);
-  const double exposed =
-      (1 - WaitingShare(tensor.stream)) * hw.miss_exposed_ratio;
-  const auto [least, most] = std::minmax(hit_cycles, miss_cycles);
-  return (to_ub ? hw.ub_copy_setup_cycles : hw.copy_setup_cycles) + most +
-         exposed * least;
+  // Requests that wait for memory overlap the issue of later ones; the others
+  // do so only in part.
+  const double waiting = WaitingShare(tensor.stream);
+  return (to_ub ? hw.ub_copy_setup_cycles : hw.copy_setup_cycles) +
+         Slowest(waiting * hw.queueing_ratio, hit_cycles, miss_cycles) +
+         (1 - waiting) * hw.miss_exposed_ratio *
+             std::min(hit_cycles, miss_cycles);
 }
 
 double PhasePrices::WriteCycles(double own_cycles, double bytes, Stream stream,

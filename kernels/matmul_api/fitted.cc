@@ -20,9 +20,9 @@ enum Overhead {
 };
 
 constexpr Constant kOverheads[] = {
-    {"matmul_api.set_up_cycles", {1500, 1500}, {1503, 1500}},
+    {"matmul_api.set_up_cycles", {1500, 1500}, {1504, 1500}},
     {"matmul_api.call_cycles", {330, 330}, {330.3, 330}},
-    {"matmul_api.tile_cycles", {500, 500}, {503.3, 498.7}},
+    {"matmul_api.tile_cycles", {500, 500}, {503.3, 498.6}},
     {"matmul_api.mdl_packet_cycles", {330, 330}, {276.7, 331.8}},
     {"matmul_api.mdl_step_cycles", {120, 120}, {155, 116.2}},
     {"matmul_api.norm_block_cycles", {160, 160}, {158, 162.2}},

@@ -11,12 +11,12 @@ namespace {
 
 // In the order of ScalarTask. The family does not exist on the 950.
 constexpr Constant kOverheads[] = {
-    {"matmul_v3.set_up_cycles", {1500, 1500}, {1409, 1500}},
-    {"matmul_v3.call_cycles", {600, 600}, {328.1, 600}},
-    {"matmul_v3.tile_cycles", {300, 300}, {504, 300}},
-    {"matmul_v3.packet_cycles", {300, 300}, {316.8, 300}},
-    {"matmul_v3.step_cycles", {120, 120}, {124.7, 120}},
-    {"matmul_v3.vector_chunk_cycles", {1000, 1000}, {1139, 1000}},
+    {"matmul_v3.set_up_cycles", {1500, 1500}, {1471, 1500}},
+    {"matmul_v3.call_cycles", {600, 600}, {330.6, 600}},
+    {"matmul_v3.tile_cycles", {300, 300}, {503.7, 300}},
+    {"matmul_v3.packet_cycles", {300, 300}, {317, 300}},
+    {"matmul_v3.step_cycles", {120, 120}, {124.5, 120}},
+    {"matmul_v3.vector_chunk_cycles", {1000, 1000}, {1113, 1000}},
 };
 
 constexpr absl::string_view kTimedChips[] = {"Ascend910B3", "Ascend910B2"};
