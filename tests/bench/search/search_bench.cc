@@ -3,7 +3,8 @@
 //   search_bench [CHIP [KERNEL [STRIDE]]]
 //
 // STRIDE takes every n-th shape. Times are taken on one thread; the quality
-// figures do not depend on time, and use two.
+// figures do not depend on time, and use two. Where a baseline already runs, as
+// matmul_v3's does, the losses include gains that the policy declines.
 
 #include <algorithm>
 #include <atomic>
@@ -158,8 +159,10 @@ void BenchThreads(const std::vector<Shape>& shapes) {
   std::vector<Plan> one;
   std::vector<Plan> two;
   const double speed_up = tune(1, one) / tune(2, two);
-  Report("1,000 problems on 2 threads against 1", speed_up, "x",
-         "1.7, same plans", speed_up >= 1.7 && one == two);
+  ReportAtLeast("1,000 problems on 2 threads against 1", speed_up, 1.7);
+  double differing = 0;
+  for (size_t i = 0; i < kProblems; ++i) differing += one[i] == two[i] ? 0 : 1;
+  ReportAtMost("  plans that differ", differing, "", 0);
 }
 
 void BenchEfforts(const std::vector<Shape>& shapes) {
