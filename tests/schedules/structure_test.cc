@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "executor/schedule/schedule.h"
+#include "executor/timing/timing.h"
 #include "kernels/catlass/swizzle.h"
 #include "kernels/matmul_api/traffic.h"
 #include "kernels/matmul_v3/block_order.h"
@@ -391,6 +392,22 @@ TEST(CallTest, PreloadCopiesTheNextGroupBeforeThisOneRuns) {
   EXPECT_EQ(Program(cells, 48, 32), "AB..B..B..");
   cells.preload = 2;
   EXPECT_EQ(Program(cells, 48, 32), "ABB..B....");
+}
+
+TEST_P(EveryTemplateTest, FoldingGivesTheTimeOfThePlainWalk) {
+  for (uint64_t seed = 0; seed < kCases; ++seed) {
+    const RandomCase c = MakeRandomCase(GetParam(), seed);
+    const BoundQuery bound = Bind(c.query).value();
+    const Schedule schedule = Build(c.query, c.tiling);
+    const Machine& machine = bound.workload.machine;
+    const ScalarCosts costs =
+        bound.kernel->ScalarCostsOf(bound.workload, c.tiling);
+    const Timing folded = Emulate(machine, schedule, costs);
+    const Timing walked = Walk(machine, schedule, costs);
+    ASSERT_NEAR(folded.task_us / walked.task_us, 1, 1e-5) << c.Describe();
+    ASSERT_NEAR(folded.mean_core_us / walked.mean_core_us, 1, 1e-5)
+        << c.Describe();
+  }
 }
 
 TEST_P(EveryTemplateTest, NodesDoNotGrowWithTheMatrices) {

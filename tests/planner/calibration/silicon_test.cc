@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <map>
+#include <sstream>
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "executor/timing/hardware_constants.h"
 #include "gtest/gtest.h"
+#include "kernels/registry.h"
 #include "planner/calibration/accuracy.h"
 #include "planner/planner.h"
 #include "tests/support/shared_rows.h"
@@ -201,6 +206,20 @@ TEST(ReportedEffectsTest, FixpipeIsSlowerOnWidthsThatAreNoPowerOfTwo) {
         .pipe_us[Pipe::kFixpipe];
   };
   EXPECT_GT(fixpipe_us(80), 1.3 * fixpipe_us(64));
+}
+
+TEST(ManualTest, ListsEveryConstantWithItsShippedValue) {
+  std::ostringstream manual;
+  manual << std::ifstream(CUBEPLAN_MODEL_MANUAL).rdbuf();
+  const auto expect_row = [&](const Constant& constant) {
+    const std::string row =
+        absl::StrCat("| `", constant.name, "` | ", constant.shipped[0], " | ");
+    EXPECT_NE(manual.str().find(row), std::string::npos) << row;
+  };
+  for (const HardwareConstantField& field : HardwareConstantFields())
+    expect_row(field.constant);
+  for (const Kernel* kernel : AllKernels())
+    std::ranges::for_each(kernel->overheads(), expect_row);
 }
 
 TEST(ConfidenceTest, FallsWithWhatTheTimingsLeaveOut) {

@@ -1,0 +1,37 @@
+"""Draws predicted against measured times, as in docs/accuracy.png.
+
+usage: cubeplan calibrate ... --format csv | plot_accuracy.py PICTURE
+
+Needs Debian's python3-matplotlib.
+"""
+
+import collections
+import csv
+import sys
+
+import matplotlib.pyplot as plt
+
+
+def main() -> None:
+    times: dict[str, list[tuple[float, float]]] = collections.defaultdict(list)
+    for row in csv.DictReader(sys.stdin):
+        if row["kernel"] == "matmul_v3" and row["predicted_us"]:
+            times[row["template"]].append((float(row["duration_us"]), float(row["predicted_us"])))
+
+    figure, (both, ratio) = plt.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
+    for template, pairs in sorted(times.items()):
+        measured = [m for m, _ in pairs]
+        both.scatter(measured, [p for _, p in pairs], s=7, alpha=0.6, label=template)
+        ratio.scatter(measured, [p / m for m, p in pairs], s=7, alpha=0.6)
+    both.axline((10, 10), (100, 100), color="black", linewidth=0.6)
+    both.set(xscale="log", yscale="log", xlabel="measured (µs)",
+             ylabel="predicted, shape held out (µs)")
+    both.legend(frameon=False, markerscale=2)
+    ratio.axhspan(0.8, 1.2, color="0.93", zorder=0)
+    ratio.axhline(1, color="black", linewidth=0.6)
+    ratio.set(xscale="log", xlabel="measured (µs)", ylabel="predicted / measured (band: 20%)")
+    figure.savefig(sys.argv[1], dpi=90)
+
+
+if __name__ == "__main__":
+    main()
