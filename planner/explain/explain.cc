@@ -21,42 +21,82 @@ struct Box {
   int64_t end_row = 0;
   int64_t end_col = 0;
 
-  bool empty() const { return end_row == first_row; }
   Box Moved(const Point& stride, int64_t times = 1) const {
     const int64_t rows = stride.m * times;
     const int64_t cols = stride.n * times;
     return {first_row + rows, first_col + cols, end_row + rows, end_col + cols};
   }
   Box Joined(const Box& other) const {
-    if (empty() || other.empty()) return empty() ? other : *this;
     return {std::min(first_row, other.first_row),
             std::min(first_col, other.first_col),
             std::max(end_row, other.end_row), std::max(end_col, other.end_col)};
   }
+  // Whether the two together fill a rectangle.
+  bool Joins(const Box& other) const {
+    const Box both = Joined(other);
+    const bool touch = first_row <= other.end_row &&
+                       other.first_row <= end_row &&
+                       first_col <= other.end_col && other.first_col <= end_col;
+    return both == *this || both == other ||
+           (touch && first_row == other.first_row &&
+            end_row == other.end_row) ||
+           (touch && first_col == other.first_col && end_col == other.end_col);
+  }
+  bool operator==(const Box&) const = default;
 };
 
-std::vector<Box> BoxOfEachNode(const Schedule& schedule) {
-  std::vector<Box> boxes;
+// The first few separate parts of C: one task may span several L2 passes.
+using Boxes = std::vector<Box>;
+
+void AddBox(Box box, Boxes& boxes) {
+  const auto joins = [&](const Box& other) { return box.Joins(other); };
+  for (auto other = std::ranges::find_if(boxes, joins); other != boxes.end();
+       other = std::ranges::find_if(boxes, joins)) {
+    box = box.Joined(*other);
+    boxes.erase(other);
+  }
+  if (std::ssize(boxes) < kMappedTasksPerCore) boxes.push_back(box);
+}
+
+Boxes Repeated(const Boxes& body, const Repeat& repeat) {
+  Boxes all;
+  for (const Box& box : body) {
+    if (box.Joins(box.Moved(repeat.stride))) {
+      AddBox(box.Joined(box.Moved(repeat.stride, repeat.count - 1)), all);
+      continue;
+    }
+    for (int64_t i = 0; i < std::min(repeat.count, kMappedTasksPerCore); ++i) {
+      AddBox(box.Moved(repeat.stride, i), all);
+    }
+  }
+  return all;
+}
+
+std::vector<Boxes> BoxesOfEachNode(const Schedule& schedule) {
+  std::vector<Boxes> boxes;
   boxes.reserve(schedule.nodes.size());
-  const Overloaded box_of = {
+  const Overloaded boxes_of = {
       [](const Instruction& instruction) {
         const auto* out = std::get_if<Fixpipe>(&instruction);
-        return out == nullptr ? Box{} : Box{0, 0, out->rows, out->cols};
+        return out == nullptr ? Boxes() : Boxes{{0, 0, out->rows, out->cols}};
       },
       [&](const Sequence& sequence) {
-        Box box;
-        for (const NodeId id : sequence.children) box = box.Joined(boxes[id]);
-        return box;
+        Boxes all;
+        for (const NodeId id : sequence.children) {
+          for (const Box& box : boxes[id]) AddBox(box, all);
+        }
+        return all;
       },
       [&](const Repeat& repeat) {
-        const Box& body = boxes[repeat.body];
-        return body.Joined(body.Moved(repeat.stride, repeat.count - 1));
+        return Repeated(boxes[repeat.body], repeat);
       },
       [&](const Shift& shift) {
-        return boxes[shift.body].Moved(shift.offset);
+        Boxes moved = boxes[shift.body];
+        for (Box& box : moved) box = box.Moved(shift.offset);
+        return moved;
       }};
   for (const Node& node : schedule.nodes) {
-    boxes.push_back(std::visit(box_of, node));
+    boxes.push_back(std::visit(boxes_of, node));
   }
   return boxes;
 }
@@ -111,7 +151,7 @@ double AddTiling(const BoundQuery& query, const Tiling& tiling,
 }  // namespace
 
 std::vector<CoreBlock> CoreMapOf(const Schedule& schedule) {
-  const std::vector<Box> boxes = BoxOfEachNode(schedule);
+  const std::vector<Boxes> boxes = BoxesOfEachNode(schedule);
   std::vector<CoreBlock> map;
   for (const Phase& phase : schedule.phases) {
     if (phase.cube_tasks == nullptr) continue;
@@ -123,18 +163,23 @@ std::vector<CoreBlock> CoreMapOf(const Schedule& schedule) {
       const auto first_of_core = std::ssize(map);
       for (int64_t i = 0; i < mapped; ++i) {
         const Task task = tasks.TaskAt(i / count, core, i % count);
-        const Box box = boxes[task.routine].Moved(task.origin);
-        // A core that splits K in time comes back to the same block.
-        const bool is_mapped =
-            std::any_of(map.begin() + first_of_core, map.end(),
-                        [&](const CoreBlock& block) {
-                          return block.first_row == box.first_row &&
-                                 block.first_col == box.first_col;
-                        });
-        if (box.empty() || task.origin.batch != 0 || is_mapped) continue;
-        map.push_back({core, box.first_row, box.first_col,
-                       box.end_row - box.first_row,
-                       box.end_col - box.first_col});
+        if (task.origin.batch != 0) continue;
+        for (const Box& part : boxes[task.routine]) {
+          const Box box = part.Moved(task.origin);
+          // A core that splits K in time comes back to the same block.
+          const bool is_mapped =
+              std::any_of(map.begin() + first_of_core, map.end(),
+                          [&](const CoreBlock& block) {
+                            return block.first_row == box.first_row &&
+                                   block.first_col == box.first_col;
+                          });
+          if (is_mapped ||
+              std::ssize(map) - first_of_core == kMappedTasksPerCore)
+            continue;
+          map.push_back({core, box.first_row, box.first_col,
+                         box.end_row - box.first_row,
+                         box.end_col - box.first_col});
+        }
       }
     }
   }

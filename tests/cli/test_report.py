@@ -83,6 +83,12 @@ class ReportTest(CliTest):
         shown = re.search(r'class="tile lead">.*?<b>([\d.]+) µs', page).group(1)
         self.assertAlmostEqual(float(shown), total, delta=0.5)
 
+    def test_the_core_map_tiles_c_across_l2_passes(self):
+        page = self.cubeplan("report 2048x1024x512 --chip 910B1 --cores 8 --single-m 256 "
+                             "--single-n 256 --l2-m-tiles 4 -o -").stdout
+        blocks = re.findall(r"h([\d.]+)v([\d.]+)h-", page)
+        self.assertEqual(blocks, [("75.0", "18.8")] * 32)
+
     def test_a_long_table_lists_its_heaviest_rows_and_totals_all(self):
         # One row a time, so that the explanations come from the store.
         header, light, *_, heavy = problems(2000).splitlines()
