@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "domain/quantisation.h"
 #include "domain/status_macros.h"
 #include "executor/numeric/core.h"
 #include "executor/numeric/cube.h"

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "domain/quantisation.h"
 #include "domain/status_macros.h"
 #include "executor/numeric/core.h"
 #include "executor/numeric/cube.h"

@@ -33,8 +33,6 @@ constexpr int Hf32DroppedBits(Arch arch) {
   return arch == Arch::k2201 ? 12 : 13;
 }
 
-inline constexpr int64_t kQuantParameterBytes = 8;
-
 // A 64-bit FixPipe parameter: result = (accumulator >> shift) x scale + offset.
 struct QuantParameter {
   float scale = 1;  // Ten bits of its fraction survive.

@@ -68,8 +68,8 @@ struct Load {
   int64_t rows = 0;  // As stored.
   int64_t cols = 0;
   LocalRef to;
-  // In an NZ destination, the rows of one column of fractals. In a row-major
-  // one, rows are 32-byte aligned and dense, and this is unused.
+  // In an NZ destination, the rows of one column of fractals; for MX scales,
+  // the row pitch in bytes. Other rows are 32-byte aligned, and ignore this.
   int64_t to_stride_rows = 0;
   // In an NZ destination, the rows below the data that are cleared. Where K
   // runs down the rows, its padding to C0 must be: Mmad may read it.

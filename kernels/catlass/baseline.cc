@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "domain/quantisation.h"
 #include "kernels/catlass/rules.h"
 #include "kernels/matmul_library/descent.h"
 #include "kernels/matmul_library/fill.h"
@@ -62,7 +63,7 @@ int64_t LongestStep(const Workload& workload, Tiling t) {
 int64_t SplitFactor(const Problem& p, int64_t tasks, int64_t cores) {
   const bool splits =
       (tasks <= cores / 2 && p.k > 5120) || (tasks <= 2 && p.k > 1024);
-  if (!splits || library::NeedsQuantParameters(p)) return 1;
+  if (!splits || NeedsQuantParameters(p)) return 1;
   int64_t most = 4;
   if (p.k > 2048) most = 8;
   if (p.k > 4096) most = 16;

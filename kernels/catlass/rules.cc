@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/quantisation.h"
 #include "kernels/matmul_library/rules.h"
 
 namespace cubeplan::catlass {
@@ -125,7 +126,7 @@ void CheckSplit(const Problem& p, const Tiling& t, Findings& findings) {
                             p.k));
     return;
   }
-  if (library::NeedsQuantParameters(p)) {
+  if (NeedsQuantParameters(p)) {
     findings.Illegal("split-k", {"single_k"},
                      StrCat("a quantised output is wrong on partial sums; set "
                             "single_k to ",

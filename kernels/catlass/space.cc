@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "domain/quantisation.h"
 #include "kernels/catlass/fitted.h"
 #include "kernels/catlass/rules.h"
 #include "kernels/catlass/traffic.h"
@@ -142,8 +143,7 @@ class Space final : public SearchSpace {
             [&](const Tiling& t) { return with_slices(t, false); })) {
       return true;
     }
-    return Offers(kSplitK) && !pins_.single_k &&
-           !library::NeedsQuantParameters(p_) &&
+    return Offers(kSplitK) && !pins_.single_k && !NeedsQuantParameters(p_) &&
            blocks_.VisitTiles(
                start, whole, breadth, false,
                [&](const Tiling& t) { return with_slices(t, true); });

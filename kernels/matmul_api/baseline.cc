@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "domain/quantisation.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_api/rules.h"
 #include "kernels/matmul_library/descent.h"
@@ -270,7 +271,7 @@ std::optional<Tiling> SplitKVariant(const Workload& workload) {
   const int64_t cores = workload.usable_cores();
   const auto [m, n] = AxesOf(workload, {});
   if (p.k < kLeastSplitK || p.bias || p.epilogue == Epilogue::kRelu ||
-      library::NeedsQuantParameters(p) || workload.constraints.deterministic ||
+      NeedsQuantParameters(p) || workload.constraints.deterministic ||
       MatrixCount(p) * CeilDiv(m.size, m.base) * CeilDiv(n.size, n.base) >=
           cores) {
     return std::nullopt;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/quantisation.h"
 #include "kernels/findings.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_library/rules.h"
@@ -64,7 +65,7 @@ void CheckSplitK(const Workload& workload, const Tiling& t,
   const Problem& p = workload.problem;
   const int64_t slices = CeilDiv(p.k, t.single_k);
   if (slices == 1) return;
-  if (p.epilogue == Epilogue::kRelu || library::NeedsQuantParameters(p)) {
+  if (p.epilogue == Epilogue::kRelu || NeedsQuantParameters(p)) {
     findings.Illegal(
         "split-k", {"single_k"},
         StrCat("K is split ", slices, " ways, and ",

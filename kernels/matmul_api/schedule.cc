@@ -17,7 +17,7 @@ namespace cubeplan::matmul_api {
 namespace {
 
 using matmul_library::CallBuilder;
-using matmul_library::Extent;
+using matmul_library::Extents;
 using matmul_library::ForEachPiece;
 using matmul_library::Memo;
 using matmul_library::Output;
@@ -116,7 +116,7 @@ class CoreTasks {
   }
 
   // A core's calls for one matrix, M fastest.
-  NodeId Passes(const Extent& share, bool bias) {
+  NodeId Passes(const Extents& share, bool bias) {
     if (share.m == 0) return kNone;
     const Tiling& t = tiling_;
     const Output output = {output_, bias, /*atomic_add=*/grid_.k_cores > 1};

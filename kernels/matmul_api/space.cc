@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "domain/quantisation.h"
 #include "kernels/matmul_api/fitted.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_api/rules.h"
@@ -179,7 +180,7 @@ class Space final : public SearchSpace {
   // The fewest slices first.
   AxisCuts CutsOfK(int64_t cores, Breadth breadth) const {
     if (pins_.single_k) return CutsOf(p_.k, {cores}, {1}, pins_.single_k, 1);
-    if (p_.epilogue == Epilogue::kRelu || library::NeedsQuantParameters(p_) ||
+    if (p_.epilogue == Epilogue::kRelu || NeedsQuantParameters(p_) ||
         workload_.constraints.deterministic) {
       return {{p_.k}};
     }

@@ -11,7 +11,7 @@ namespace cubeplan::matmul_api {
 namespace {
 
 using matmul_library::CallSpec;
-using matmul_library::Extent;
+using matmul_library::Extents;
 using matmul_library::kSideA;
 using matmul_library::kSideB;
 using matmul_library::Side;
@@ -28,7 +28,7 @@ struct AxisWalk {
   double all_reads = 1;
 };
 
-AxisWalk WalkOf(const CallSpec& spec, Extent call, Side side, int64_t extent,
+AxisWalk WalkOf(const CallSpec& spec, Extents call, Side side, int64_t extent,
                 int64_t blocks, int64_t cores) {
   const matmul_library::OperandSpec& operand = spec.operands[side];
   const int64_t whole = call.outer(side);
@@ -64,9 +64,9 @@ Traffic MatmulTraffic(const Workload& workload, const Tiling& tiling) {
   const Grid grid = GridOf(p, tiling);
   const CallSpec spec = CallSpecOf(tiling);
   const int64_t rows = MatrixRows(p);
-  const Extent call = {std::min(tiling.single_m, rows),
-                       std::min(tiling.single_n, p.n),
-                       std::min(tiling.single_k, p.k)};
+  const Extents call = {std::min(tiling.single_m, rows),
+                        std::min(tiling.single_n, p.n),
+                        std::min(tiling.single_k, p.k)};
   const AxisWalk m =
       WalkOf(spec, call, kSideA, rows, grid.m_blocks, grid.m_cores);
   const AxisWalk n =

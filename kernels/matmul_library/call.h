@@ -27,7 +27,7 @@ class CallBuilder {
   virtual NodeId SetUp() = 0;
 
   // Multiplies the part of the problem that starts at the current Point.
-  virtual NodeId Call(const Extent& extent, const Output& output) = 0;
+  virtual NodeId Call(const Extents& extent, const Output& output) = 0;
 };
 
 // These keep references to `builder` and `workload`.

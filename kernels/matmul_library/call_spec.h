@@ -5,8 +5,6 @@
 // its operands. Plain arithmetic: the quick estimates use it too.
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <cstdint>
 
 #include "domain/arith.h"
@@ -15,25 +13,6 @@
 #include "kernels/matmul_library/geometry.h"
 
 namespace cubeplan::matmul_library {
-
-// The library treats its operands alike. Beside K each has an outer axis: M for
-// A, and N for B.
-using Side = size_t;
-inline constexpr Side kSideA = 0;
-inline constexpr Side kSideB = 1;
-constexpr Side Other(Side side) { return 1 - side; }
-
-template <typename T>
-using PerSide = std::array<T, 2>;
-
-struct Extent {
-  int64_t m = 0;
-  int64_t n = 0;
-  int64_t k = 0;
-
-  int64_t outer(Side side) const { return side == kSideA ? m : n; }
-  int64_t& outer(Side side) { return side == kSideA ? m : n; }
-};
 
 // Lengths are in elements.
 struct OperandSpec {
@@ -113,7 +92,7 @@ inline CallSpec NormSpecOf(const Tiling& t) {
 }
 
 // How many times a call reads its slice of one operand from global memory.
-inline double ReadsOf(const CallSpec& spec, const Extent& call, Side side) {
+inline double ReadsOf(const CallSpec& spec, const Extents& call, Side side) {
   const OperandSpec& own = spec.operands[side];
   const OperandSpec& other = spec.operands[Other(side)];
   const int64_t outer = call.outer(side);

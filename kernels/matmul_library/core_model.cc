@@ -130,7 +130,7 @@ class CoreModel {
 
   PhaseDemand Demand(int64_t cores) const {
     PhaseDemand demand;
-    const Extent& call = work_.call;
+    const Extents& call = work_.call;
     double core_bytes = Bytes(output_.type, 1.0 * call.m * call.n);
     double all_bytes = demand.written_bytes[output_.stream] =
         ResultBytes(p_, output_.type) * CeilDiv(p_.k, call.k);
@@ -184,7 +184,7 @@ class CoreModel {
   const PerPipe& busy_cycles() const { return busy_; }
 
  private:
-  double Reads(const Extent& call, Side side) const {
+  double Reads(const Extents& call, Side side) const {
     return spec_.operands[side].pinned ? 1 / work_.calls
                                        : ReadsOf(spec_, call, side);
   }
@@ -207,7 +207,7 @@ class CoreModel {
                     work_.call.outer(other));
     double reads = calls[0].count * reads_[side];
     if (calls.kinds() > 1) {
-      Extent last = work_.call;
+      Extents last = work_.call;
       last.outer(other) = calls[1].size;
       reads += Reads(last, side);
     }

@@ -30,7 +30,7 @@ constexpr double ResultBytes(const Problem& p, DataType type) {
 // The phase in which the cubes multiply: the problem cut into equal calls.
 struct CubeWork {
   CallSpec spec;
-  Extent call;        // No larger than a matrix.
+  Extents call;       // No larger than a matrix.
   double calls = 1;   // Of the busiest core; smaller calls count in part.
   double rounds = 1;  // Between which all cores meet, and their pipes drain.
   PerSide<bool> repacked = {};  // Read as NZ from a workspace.

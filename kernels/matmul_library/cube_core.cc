@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "domain/quantisation.h"
 #include "kernels/matmul_library/footprint.h"
 #include "kernels/matmul_library/geometry.h"
 
@@ -172,7 +173,7 @@ NodeId CubeCore::LoadColumns(const ColumnPath& path, int64_t count) {
   });
 }
 
-NodeId CubeCore::Step(const Extent& block, StepRole role,
+NodeId CubeCore::Step(const Extents& block, StepRole role,
                       const PerSide<BlockSource>& sources) {
   const Memo<7>::Key key = {block.m,
                             block.n,

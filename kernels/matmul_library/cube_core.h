@@ -68,7 +68,7 @@ class CubeCore {
   NodeId Copy(const L1Matrix& to, int64_t outer, int64_t k, NodeId acquire);
 
   // Both blocks to L0, and their Mmad.
-  NodeId Step(const Extent& block, StepRole role,
+  NodeId Step(const Extents& block, StepRole role,
               const PerSide<BlockSource>& sources);
 
   // The role that a tile's K steps have when taken together.

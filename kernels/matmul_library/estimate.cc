@@ -132,8 +132,8 @@ double BusiestBlocks(const Problem& p, const Tiling& t, int64_t layers) {
 }
 
 LeastWork LeastDealtWork(const Problem& p, const Tiling& t, int64_t layers) {
-  const Extent block = {std::min(t.single_m, p.m), std::min(t.single_n, p.n),
-                        p.k};
+  const Extents block = {std::min(t.single_m, p.m), std::min(t.single_n, p.n),
+                         p.k};
   const int64_t whole = (p.m / block.m) * (p.n / block.n) * layers;
   const double mean = static_cast<double>(p.m) /
                       RoundUp(block.m, kFractalRows) * p.n /
@@ -148,7 +148,7 @@ LeastWork LeastDealtWork(const Problem& p, const Tiling& t, int64_t layers) {
 double BoundUs(const Workload& workload, const LeastWork& work) {
   const Problem& p = workload.problem;
   const Machine& machine = workload.machine;
-  const Extent& share = work.share;
+  const Extents& share = work.share;
   const double k_bytes = Bytes(p.a_dtype, share.k);
   const double padded_k = RoundUp(share.k, C0Of(p.a_dtype));
   const double m_fractals = CeilDiv(share.m, kFractalRows);

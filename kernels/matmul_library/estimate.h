@@ -58,9 +58,9 @@ class Estimator {
 // What is known of the busiest core before a tiling is whole.
 struct LeastWork {
   int64_t cores = 1;  // Launched.
-  Extent share;       // It multiplies at least this, `times` over.
+  Extents share;      // It multiplies at least this, `times` over.
   double times = 1;
-  Extent base;  // An extent of 0 is not decided yet.
+  Extents base;  // An extent of 0 is not decided yet.
   // L1 keeps none of the operand from one tile to the next.
   PerSide<bool> streamed = {};
   // The times that all cores together read each operand, at the least.

@@ -9,6 +9,7 @@
 
 #include "domain/arith.h"
 #include "domain/problem.h"
+#include "domain/quantisation.h"
 #include "domain/tiling.h"
 #include "kernels/matmul_library/geometry.h"
 
@@ -18,14 +19,6 @@ inline constexpr int64_t kMaxMmadExtent = 4095;
 inline constexpr int64_t kMaxNdPitch = 65535;  // On 2201, in elements.
 inline constexpr int64_t kMxKUnit = 64;
 inline constexpr int64_t kMaxMxFactor = 127;
-inline constexpr int64_t kQuantParameterBytes = 8;
-
-// A figure for each axis of the matmul.
-struct Extents {
-  int64_t m = 0;
-  int64_t n = 0;
-  int64_t k = 0;
-};
 
 // The base block is a multiple of these: `align-mn`, `align-k`, `align-narrow`
 // and `mx-k`.

@@ -4,6 +4,8 @@
 // How the vendor's Matmul library sizes its buffers: shared by the rules, the
 // schedules and the searches of the families that are built on it.
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "domain/arith.h"
@@ -11,6 +13,26 @@
 #include "domain/problem.h"
 
 namespace cubeplan::matmul_library {
+
+// The library treats its operands alike. Beside K each has an outer axis: M for
+// A, and N for B.
+using Side = size_t;
+inline constexpr Side kSideA = 0;
+inline constexpr Side kSideB = 1;
+constexpr Side Other(Side side) { return 1 - side; }
+
+template <typename T>
+using PerSide = std::array<T, 2>;
+
+// A figure for each axis of the matmul.
+struct Extents {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+
+  int64_t outer(Side side) const { return side == kSideA ? m : n; }
+  int64_t& outer(Side side) { return side == kSideA ? m : n; }
+};
 
 // The bytes of one base block of A, padded as the library pads it in L1.
 constexpr int64_t BlockBytesA(const Problem& p, int64_t base_m,
@@ -37,21 +59,6 @@ constexpr int64_t BlockBytesB(const Problem& p, int64_t base_n,
 // 4 acts as 2, and 3 as 1.
 constexpr int64_t PacketSlots(int64_t depth, int64_t blocks_per_packet) {
   return 1 + ((depth / blocks_per_packet - 1) & 1);
-}
-
-// Whether FixPipe needs quantisation parameters for this combination of types.
-constexpr bool NeedsQuantParameters(const Problem& p) {
-  if (p.quant != Quant::kNone) return true;
-  if (IsInteger(p.a_dtype)) return p.c_dtype != DataType::kInt32;
-  if (IsMx(p.a_dtype)) return false;
-  return BitsOf(p.a_dtype) == 8 || BitsOf(p.c_dtype) == 8;
-}
-
-// What FixPipe does. Types that need parameters have at least one for the
-// tensor.
-constexpr Quant QuantOf(const Problem& p) {
-  return p.quant == Quant::kNone && NeedsQuantParameters(p) ? Quant::kTensor
-                                                            : p.quant;
 }
 
 }  // namespace cubeplan::matmul_library

@@ -43,7 +43,7 @@ constexpr size_t ScaleFeed(Side side) { return 2 + side; }
 constexpr FeedMask Bit(size_t feed) { return 1U << feed; }
 
 struct Level {
-  int64_t Extent::* size = nullptr;  // What the loop cuts.
+  int64_t Extents::* size = nullptr;  // What the loop cuts.
   int64_t unit = 0;
   Point stride;
   FeedMask feeds = 0;
@@ -68,7 +68,7 @@ struct Nest {
 
 // What a loop hands to the loops inside it.
 struct Piece {
-  Extent extent;
+  Extents extent;
   StepRole role;
   // Copies that an outer loop owes. The library copies A first, so they wait
   // for the first copy of A.
@@ -99,7 +99,7 @@ class MdlCallBuilder final : public CallBuilder {
     return set_up;
   }
 
-  NodeId Call(const Extent& extent, const Output& output) override {
+  NodeId Call(const Extents& extent, const Output& output) override {
     const StepRole role = core_.TileRole(output);
     const Memo<6>::Key key = {extent.m,      extent.n,
                               extent.k,      static_cast<int64_t>(role.start),
@@ -137,9 +137,9 @@ class MdlCallBuilder final : public CallBuilder {
   Level& AddLevel(Nest& nest, FeedMask& in_l1, bool along_k, Side side,
                   int64_t unit, FeedMask own) const {
     Level& level = nest.levels.emplace_back();
-    level.size = along_k          ? &Extent::k
-                 : side == kSideA ? &Extent::m
-                                  : &Extent::n;
+    level.size = along_k          ? &Extents::k
+                 : side == kSideA ? &Extents::m
+                                  : &Extents::n;
     level.unit = unit;
     level.feeds = own;
     level.stride.*(along_k ? &Point::k : OuterAxis(side)) = unit;
@@ -197,7 +197,7 @@ class MdlCallBuilder final : public CallBuilder {
     AddLevel(nest, in_l1, true, kSideA, spec_.base_k, 0);
   }
 
-  Nest NestOf(const Extent& call, const Output& output) const {
+  Nest NestOf(const Extents& call, const Output& output) const {
     const Side held = spec_.held;
     const Side swept = Other(held);
     Nest nest;
@@ -253,7 +253,7 @@ class MdlCallBuilder final : public CallBuilder {
 
   using Nodes = absl::InlinedVector<NodeId, 16>;
 
-  void AppendCopies(FeedMask mask, const Extent& extent, Nodes& nodes) {
+  void AppendCopies(FeedMask mask, const Extents& extent, Nodes& nodes) {
     for (size_t f = 0; f < feed_count_; ++f) {
       if ((mask & Bit(f)) == 0) continue;
       const Feed& feed = feeds_[f];
@@ -269,7 +269,7 @@ class MdlCallBuilder final : public CallBuilder {
 
   // The loop at `depth`, with all inside it.
   NodeId Enter(const Nest& nest, size_t depth, const Piece& piece) {
-    const Extent& extent = piece.extent;
+    const Extents& extent = piece.extent;
     if (depth == nest.levels.size()) {
       return core_.Step(extent, piece.role, sources_);
     }
@@ -318,7 +318,7 @@ class MdlCallBuilder final : public CallBuilder {
       if (index == 0) nodes.push_back(whole.owed);
       AppendFlags(level.feeds, &Queue::await, nodes);
       if (ahead && index < last) {
-        Extent next = piece.extent;
+        Extents next = piece.extent;
         next.*level.size = split.SizeOf(index + 1);
         Nodes copies;
         AppendCopies(level.feeds, next, copies);

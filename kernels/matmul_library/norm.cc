@@ -47,7 +47,7 @@ class NormCallBuilder final : public CallBuilder {
 
   NodeId SetUp() override { return core_.SetUp(); }
 
-  NodeId Call(const Extent& extent, const Output& output) override {
+  NodeId Call(const Extents& extent, const Output& output) override {
     return calls_.Get({extent.m, extent.n, extent.k, KeyOf(output)}, [&] {
       const Side held = spec_.held;
       const Side swept = Other(held);
@@ -57,7 +57,7 @@ class NormCallBuilder final : public CallBuilder {
       const NodeId groups = ForEachPiece(
           builder_, Along(held, extent, spec_.operands[held].group),
           {fills_once ? 1 : 0}, [&](int64_t index, int64_t size) {
-            Extent group = extent;
+            Extents group = extent;
             group.outer(held) = size;
             return WithCache(held, stays
                                        ? Column(group, output, true, index == 0)
@@ -108,7 +108,7 @@ class NormCallBuilder final : public CallBuilder {
     return 4 * output.tensor + 2 * biased + output.atomic_add;
   }
 
-  static Split Along(Side side, const Extent& extent, int64_t unit) {
+  static Split Along(Side side, const Extents& extent, int64_t unit) {
     return {extent.outer(side), unit, Toward(OuterAxis(side), unit)};
   }
 
@@ -118,20 +118,20 @@ class NormCallBuilder final : public CallBuilder {
   }
 
   // One group of the held operand against each block of the other.
-  NodeId Sweep(const Extent& group, const Output& output) {
+  NodeId Sweep(const Extents& group, const Output& output) {
     const Side swept = Other(spec_.held);
     const bool cached = spec_.operands[spec_.held].cache_blocks > 0;
     return ForEachPiece(
         builder_, Along(swept, group, spec_.operands[swept].base),
         {cached ? 1 : 0}, [&](int64_t index, int64_t size) {
-          Extent column = group;
+          Extents column = group;
           column.outer(swept) = size;
           return WithCache(swept, Column(column, output, index == 0, true));
         });
   }
 
   // The tiles of one group and one swept block.
-  NodeId Column(const Extent& column, const Output& output, bool fills_held,
+  NodeId Column(const Extents& column, const Output& output, bool fills_held,
                 bool fills_swept) {
     const Side held = spec_.held;
     const Side swept = Other(held);
@@ -148,7 +148,7 @@ class NormCallBuilder final : public CallBuilder {
         {fills_swept && swept_cache > 0 ? 1 : 0, cached_tiles,
          one_in_part ? cached_tiles + 1 : 0},
         [&](int64_t index, int64_t size) {
-          Extent tile = column;
+          Extents tile = column;
           tile.outer(held) = size;
           PerSide<CacheUse> uses;
           uses[held] = {
@@ -160,7 +160,7 @@ class NormCallBuilder final : public CallBuilder {
         });
   }
 
-  NodeId Tile(const Extent& tile, const Output& output,
+  NodeId Tile(const Extents& tile, const Output& output,
               const PerSide<CacheUse>& uses) {
     const Memo<6>::Key key = {tile.m,
                               tile.n,
@@ -187,7 +187,7 @@ class NormCallBuilder final : public CallBuilder {
     });
   }
 
-  NodeId Step(const Extent& block, int64_t index, StepRole role,
+  NodeId Step(const Extents& block, int64_t index, StepRole role,
               const PerSide<CacheUse>& uses) {
     PerSide<BlockSource> sources;
     PerSide<NodeId> copies = {kNone, kNone};

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "domain/quantisation.h"
 
 namespace cubeplan::matmul_library {
 namespace {

@@ -1,5 +1,7 @@
 #include "kernels/matmul_library/tensors.h"
 
+#include "domain/quantisation.h"
+
 namespace cubeplan::matmul_library {
 namespace {
 

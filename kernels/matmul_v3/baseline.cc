@@ -228,7 +228,7 @@ void FillFullLoad(const Workload& workload, PartialTiling cells, bool loads_a,
   const Problem& p = workload.problem;
   Extents wanted = {kFractalRows, kFractalRows, 1024 * 8 / BitsOf(p.a_dtype)};
   if (!loads_a) wanted = DefaultBaseBlock(p, t.cores);
-  wanted.m = loads_a ? std::min<int64_t>(p.m, kSplitBaseSide) : wanted.m;
+  wanted.m = loads_a ? p.m : wanted.m;
   wanted.n = std::min(wanted.n, p.n);
   const library::PacketWishes wishes = {.a_resident = loads_a || t.step_m > 1,
                                         .b_resident = !loads_a || t.step_n > 1};

@@ -422,7 +422,7 @@ int64_t DefaultSplitCores(const Problem& p, int64_t cores) {
 Choice DefaultMode(const Workload& workload, bool from_budget) {
   const Problem& p = workload.problem;
   const int64_t cores = workload.usable_cores();
-  if (p.b_format == Format::kNz) return {};
+  if (HasNzOperand(p)) return {};
   if (WritesUnevenRows(p, cores)) return {Mode::kBFullLoad, true};
   if (LoadsAllOfA(p, cores)) return {Mode::kAFullLoad};
   // Its chunks fill L1, so that it streams B once, as `base` does.

@@ -25,6 +25,17 @@ enum class Mode : uint8_t {
 // kBase for a template that is none of them.
 Mode ModeOf(const Tiling& tiling);
 
+// Whether the operator compiles this schedule with the unit flag.
+constexpr bool UsesUnitFlag(Mode mode) {
+  return mode != Mode::kSingleCoreSplitK && mode != Mode::kAFullLoad &&
+         mode != Mode::kDeterministicSplitK;
+}
+
+// For such a problem the operator compiles only its base schedules.
+constexpr bool HasNzOperand(const Problem& p) {
+  return p.a_format == Format::kNz || p.b_format == Format::kNz;
+}
+
 // Which operands the vector cores rewrite as NZ before the cube starts. The
 // operator decides this from the problem; a bank entry cannot.
 struct Repacking {

@@ -18,11 +18,6 @@ constexpr UnusedCell kNeverUsed[] = {{&Tiling::batch_cores, 1},
                                      {&Tiling::swizzle_offset},
                                      {&Tiling::swizzle_direction}};
 
-bool UsesUnitFlag(Mode mode) {
-  return mode != Mode::kSingleCoreSplitK && mode != Mode::kAFullLoad &&
-         mode != Mode::kDeterministicSplitK;
-}
-
 bool SplitsK(Mode mode) {
   return mode == Mode::kSingleCoreSplitK || mode == Mode::kMultiCoreSplitK ||
          mode == Mode::kDeterministicSplitK;
@@ -89,6 +84,13 @@ void CheckPartitions(const Problem& p, const Tiling& t, Findings& findings) {
         "mmv3-l2", {"l2_order"},
         StrCat("l2_order is ", t.l2_order, "; it must be 0, 1 or 2"));
   }
+}
+
+void CheckOnePartition(const Tiling& t, Findings& findings) {
+  if (t.l2_m_tiles <= 1 && t.l2_n_tiles <= 1) return;
+  findings.Illegal("mmv3-l2", {"l2_m_tiles", "l2_n_tiles"},
+                   "the kernel computes only the first partition, so part of C "
+                   "is never written; set l2_m_tiles and l2_n_tiles to 1");
 }
 
 void CheckChunk(const Tiling& t, Findings& findings) {
@@ -196,10 +198,10 @@ void CheckFullLoad(const Problem& p, const Tiling& t, bool loads_a,
 
 void CheckKernelExists(const Problem& p, Mode mode, Findings& findings) {
   const bool is_base = mode == Mode::kBase || mode == Mode::kBaseKShift;
-  if (!is_base && p.a_format == Format::kNz && p.b_format == Format::kNz) {
+  if (!is_base && HasNzOperand(p)) {
     findings.Illegal("mmv3-kernel", {"template"},
                      StrCat("the operator has no ", NameOf(mode),
-                            " for two NZ operands; choose the template base"));
+                            " for an NZ operand; choose the template base"));
   }
   const Repacking repacking = RepackingOf(p);
   if (repacking.any() &&
@@ -209,6 +211,13 @@ void CheckKernelExists(const Problem& p, Mode mode, Findings& findings) {
                      StrCat("the operator repacks ", repacking.a ? "A" : "B",
                             " here, and has no ", NameOf(mode),
                             " that does; choose another template"));
+  }
+  // The heuristic's own variants of this schedule do take such problems.
+  if (mode == Mode::kBFullLoad && repacking.b && !repacking.a) {
+    findings.Tolerated(
+        "mmv3-kernel", {"template"},
+        "the operator would repack B alone here, and we read its "
+        "b_full_load as repacking only A; do not put it in a bank");
   }
 }
 
@@ -311,8 +320,12 @@ std::vector<Violation> Check(const Workload& workload, const Tiling& t) {
       CheckAtomicSplit(p, t, findings);
       break;
     case Mode::kAFullLoad:
+      CheckOneTile(t, findings);
+      CheckFullLoad(p, t, true, findings);
+      if (has_partitions) CheckOnePartition(t, findings);
+      break;
     case Mode::kBFullLoad:
-      CheckFullLoad(p, t, mode == Mode::kAFullLoad, findings);
+      CheckFullLoad(p, t, false, findings);
       break;
   }
   if (!SplitsK(mode)) {

@@ -141,7 +141,8 @@ class Phases {
     const Tiling& t = tiling_;
     const Split chunks = {problem_.k, t.single_k, {.k = t.single_k}};
     // The first chunk stores its sums, and the others add to them.
-    const auto call = [&](int64_t chunk, const matmul_library::Extent& extent) {
+    const auto call = [&](int64_t chunk,
+                          const matmul_library::Extents& extent) {
       return calls_.Call(extent, {sums, chunk == 0, chunk > 0});
     };
     if (t.l2_order == 0) {

@@ -113,7 +113,7 @@ class Space final : public SearchSpace {
     const bool free_order = !workload_.constraints.deterministic;
     const bool direct = !RepackingOf(p_).any();
     if (mode == Mode::kBaseKShift) return free_order && direct;
-    if (p_.a_format == Format::kNz && p_.b_format == Format::kNz) return false;
+    if (HasNzOperand(p_)) return false;
     switch (mode) {
       case Mode::kSingleCoreSplitK:
         return free_order;
@@ -123,7 +123,7 @@ class Space final : public SearchSpace {
       case Mode::kAFullLoad:
         return direct;
       default:
-        return true;
+        return !RepackingOf(p_).b || RepackingOf(p_).a;
     }
   }
 
@@ -306,7 +306,10 @@ class Space final : public SearchSpace {
     if (!fits(RoundUp(size, kFractalRows))) return false;
     const int64_t share = RoundUp(CeilDiv(across, cores_), kFractalRows);
     const Extents call = {loads_a ? size : share, loads_a ? share : size, p_.k};
-    return Blocks(pins_).VisitTiles(
+    // A block of a_full_load is one tile, and has all of M.
+    PartialTiling pins = loads_a ? OneTilePins(pins_) : pins_;
+    if (loads_a && !pins.base_m) pins.base_m = RoundUp(size, units_.m);
+    return Blocks(pins).VisitTiles(
         Started(mode), call, breadth, false, [&](Tiling t) {
           if (!fits(RoundUp(size, loads_a ? t.base_m : t.base_n))) return false;
           t.single_m = pins_.single_m.value_or(loads_a ? size : t.base_m);

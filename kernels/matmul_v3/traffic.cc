@@ -12,7 +12,7 @@ namespace {
 
 using matmul_library::BlockSpan;
 using matmul_library::CallSpec;
-using matmul_library::Extent;
+using matmul_library::Extents;
 using matmul_library::kSideA;
 using matmul_library::kSideB;
 using matmul_library::MatmulStreams;
@@ -49,12 +49,12 @@ WindowNest NestOver(const Problem& p, PerStream bytes, double workspace_bytes) {
   return nest;
 }
 
-Extent FirstBlock(const Problem& p, const Tiling& t) {
+Extents FirstBlock(const Problem& p, const Tiling& t) {
   return {std::min(t.single_m, p.m), std::min(t.single_n, p.n),
           std::min(t.single_k, p.k)};
 }
 
-double TilesOf(const Extent& call, const Tiling& t) {
+double TilesOf(const Extents& call, const Tiling& t) {
   return static_cast<double>(CeilDiv(call.m, t.base_m)) *
          CeilDiv(call.n, t.base_n);
 }
@@ -62,7 +62,7 @@ double TilesOf(const Extent& call, const Tiling& t) {
 // The base schedule, and those with a resident operand.
 Traffic BlockTraffic(const Problem& p, const Tiling& t) {
   const CallSpec spec = CallSpecOf(p, t);
-  const Extent block = FirstBlock(p, t);
+  const Extents block = FirstBlock(p, t);
   const BlockOrder order = BlockOrder::Of(p, t);
   const auto stretches = order.Stretches();
   const double blocks = order.blocks();
@@ -101,7 +101,7 @@ Traffic SingleCoreSplitKTraffic(const Problem& p, const Tiling& t) {
   // of columns, inside them. Each strip reads the other operand anew.
   const bool row_strips = t.l2_order == 0;
   const matmul_library::Side cut = row_strips ? kSideA : kSideB;
-  Extent call = FirstBlock(p, t);
+  Extents call = FirstBlock(p, t);
   const int64_t region = call.outer(cut);
   const int64_t strip = spec.operands[cut].group;
   const int64_t extent = row_strips ? p.m : p.n;
@@ -162,7 +162,7 @@ CallSpec CallSpecOf(const Problem& p, const Tiling& t) {
   auto& [a, b] = spec.operands;
   const bool deterministic = mode == Mode::kDeterministicSplitK;
   const bool single_core = mode == Mode::kSingleCoreSplitK;
-  spec.unit_flag = !deterministic && !single_core && mode != Mode::kAFullLoad;
+  spec.unit_flag = UsesUnitFlag(mode);
   spec.k_shift = mode == Mode::kBaseKShift;
   a.preload = deterministic && spec.held == kSideB;
   b.preload = single_core || (deterministic && spec.held == kSideA);
@@ -193,7 +193,7 @@ Traffic StripTraffic(const Workload& workload, const Tiling& t,
   const double plane_bytes = cores * kAccumulatorBytes;
   const double filled = rounds.filled_m * rounds.filled_n * plane_bytes;
   const double summed = rounds.summed_elements * plane_bytes;
-  const Extent strip = FirstBlock(p, t);
+  const Extents strip = FirstBlock(p, t);
   const double workspace = 2 * plane_bytes * strip.m * strip.n;
 
   PerStream bytes = matmul_library::ProblemBytes(p);

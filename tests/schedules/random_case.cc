@@ -5,6 +5,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "domain/quantisation.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_library/footprint.h"
 #include "kernels/registry.h"
@@ -42,7 +43,7 @@ class Guesser {
     if (p.bias && OneIn(2)) p.bias_dtype = Pick({kFp16, kBf16});
     p.cache = Pick({CacheState::kCold, CacheState::kWarm});
     if (stock) return query;
-    if (matmul_library::NeedsQuantParameters(p)) {
+    if (NeedsQuantParameters(p)) {
       p.quant = Pick({Quant::kNone, Quant::kTensor, Quant::kChannel});
     }
     if (OneIn(3)) p.epilogue = Pick({Epilogue::kRelu, Epilogue::kAdd});
@@ -185,11 +186,12 @@ class Guesser {
     Packets(t);
     if (name_ == "a_full_load") {
       t.single_m = p.m;
-      t.single_n = t.base_n * Between(1, 2);
-      t.step_m = CeilDiv(p.m, t.base_m);
-      t.step_ka = CeilDiv(p.k, t.base_k);
-      t.depth_a1 = t.step_m * t.step_ka;
-    } else if (name_ == "b_full_load") {
+      t.base_m = RoundUp(p.m, kFractalRows);
+      t.step_m = t.l2_m_tiles = t.l2_n_tiles = 1;
+      t.depth_a1 = t.step_ka = CeilDiv(p.k, t.base_k);
+      return;
+    }
+    if (name_ == "b_full_load") {
       t.single_m = t.base_m * Between(1, 3);
       t.single_n = p.n;
       t.step_n = CeilDiv(p.n, t.base_n);

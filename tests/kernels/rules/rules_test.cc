@@ -357,6 +357,32 @@ TEST(MatmulV3RulesTest, TemplatesTakeOnlySomeProblems) {
       "mmv3-full-load");
 }
 
+TEST(MatmulV3RulesTest, AnNzOperandHasOnlyTheBaseTemplates) {
+  const Problem packed = {
+      .m = 128, .n = 128, .k = 256, .b_format = Format::kNz};
+  EXPECT_EQ(V3(packed, {.template_name = "base_k_shift"}), "");
+  for (const char* name : {"single_core_split_k", "deterministic_split_k",
+                           "a_full_load", "b_full_load"}) {
+    EXPECT_EQ(V3(packed, {.template_name = name}), "mmv3-kernel") << name;
+  }
+}
+
+TEST(MatmulV3RulesTest, AFullLoadComputesOneTileABlockInOnePartition) {
+  const Problem p = {.m = 64, .n = 1024, .k = 512};
+  const char* name = "a_full_load";
+  EXPECT_EQ(V3(p, {.template_name = name}), "");
+  EXPECT_EQ(V3(p, {.template_name = name, .base_m = 32}), "mmv3-one-tile");
+  EXPECT_EQ(V3(p, {.template_name = name, .single_n = 64, .base_n = 32}),
+            "mmv3-one-tile");
+  EXPECT_EQ(V3(p, {.template_name = name, .l2_n_tiles = 2}), "mmv3-l2");
+}
+
+TEST(MatmulV3RulesTest, BFullLoadWarnsWhereBAloneIsRepacked) {
+  const PartialTiling cells = {.template_name = "b_full_load"};
+  EXPECT_EQ(V3({.m = 4096, .n = 100, .k = 128}, cells), "mmv3-kernel?");
+  EXPECT_EQ(V3({.m = 4096, .n = 100, .k = 100}, cells), "");
+}
+
 TEST(MatmulV3RulesTest, KeyThatServesSeveralKIsNotDeployable) {
   const auto deployable = [](int64_t k, const char* name) {
     return ValueOrFail(
