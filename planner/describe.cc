@@ -109,6 +109,20 @@ Plan Describe(const BoundQuery& query, const Tiling& tiling) {
   return plan;
 }
 
+std::optional<int64_t> FindFaultyM(int64_t low, int64_t top,
+                                   absl::FunctionRef<bool(int64_t)> is_faulty) {
+  // Rules depend on M through thresholds, and through its remainder by at most
+  // a quarter of this.
+  constexpr int64_t kCheckedEnds = 2048;
+  for (int64_t m = top; m >= low;) {
+    if (is_faulty(m)) return m;
+    // Between the ends, an odd stride meets every remainder.
+    const bool near_end = top - m < kCheckedEnds || m - low <= kCheckedEnds;
+    m = near_end ? m - 1 : std::max(m - (m / 256 | 1), low + kCheckedEnds);
+  }
+  return std::nullopt;
+}
+
 Tiling TilingOfRow(const BoundQuery& query) {
   if (!IsBlank(query.cells)) {
     return query.kernel->Complete(query.workload, query.cells);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "domain/plan.h"
 #include "domain/tiling.h"
@@ -42,6 +43,11 @@ Plan DescribeIllegal(absl::Span<const Violation> violations,
 
 // Checks any tiling and, if it is legal, emulates it and the vendor's baseline.
 Plan Describe(const BoundQuery& query, const Tiling& tiling);
+
+// The largest M from `low` to `top` that `is_faulty` holds for, among those at
+// which a tiling rule could newly break: all near the ends, and some between.
+std::optional<int64_t> FindFaultyM(int64_t low, int64_t top,
+                                   absl::FunctionRef<bool(int64_t)> is_faulty);
 
 // The tiling that the query's cells stand for: completed, or for a row with
 // none the fastest legal variant of the vendor's. It need not be legal.

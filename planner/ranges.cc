@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
+#include "planner/describe.h"
 #include "planner/no_plan.h"
 #include "planner/planner.h"
 #include "planner/search.h"
@@ -26,9 +27,6 @@ constexpr size_t kMaxIntervals = 16;
 constexpr size_t kRowsPerSegment = 3;
 // Another interval must save this share of the mean time.
 constexpr double kIntervalPrice = 0.001;
-// An interval is checked at every M within this of either end. Rules depend on
-// M through thresholds and through its remainder by at most a quarter of this.
-constexpr int64_t kCheckedEnds = 2048;
 
 // The tops of the segments: multiples of 16, evenly spaced within an octave.
 std::vector<int64_t> SegmentTops(const Problem& problem, int64_t m_min) {
@@ -257,12 +255,10 @@ class RangePlanner {
     for (const Interval& interval : intervals) {
       const int64_t low = segments_[interval.first].low;
       const int64_t top = segments_[interval.last].top;
-      for (int64_t m = top; m >= low;) {
-        if (!Adapt(TilingOf(interval), top, m)) return std::pair(interval, m);
-        // Between the ends, an odd stride meets every remainder.
-        const bool near_end = top - m < kCheckedEnds || m - low <= kCheckedEnds;
-        m = near_end ? m - 1 : std::max(m - (m / 256 | 1), low + kCheckedEnds);
-      }
+      const std::optional<int64_t> faulty = FindFaultyM(
+          low, top,
+          [&](int64_t m) { return !Adapt(TilingOf(interval), top, m); });
+      if (faulty) return std::pair(interval, *faulty);
     }
     return std::nullopt;
   }

@@ -2,35 +2,67 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/m_range.h"
+#include "domain/quantisation.h"
 #include "domain/status_macros.h"
 #include "executor/numeric/fault.h"
 #include "executor/numeric/verifier.h"
 #include "executor/schedule/schedule.h"
-#include "kernels/matmul_library/geometry.h"
 #include "kernels/registry.h"
+#include "planner/describe.h"
 #include "planner/planner.h"
 
 namespace cubeplan {
+namespace {
+
+// Says what was checked. The tiling must be legal.
+absl::StatusOr<std::string> RunNumbers(const BoundQuery& query,
+                                       const Tiling& tiling, int threads,
+                                       const ShouldStop& should_stop) {
+  Problem problem = query.workload.problem;
+  problem.quant = QuantOf(problem);
+  return numeric::VerifySchedule(
+      query.workload.chip(), problem,
+      query.kernel->BuildSchedule(query.workload, tiling),
+      {.threads = threads, .should_stop = should_stop});
+}
+
+// `place` is empty, or says at which M of a range it happened.
+absl::StatusOr<Plan> Failed(Plan plan, absl::string_view place,
+                            const absl::Status& status) {
+  if (!numeric::IsFault(status)) return status;
+  Plan failed = ErrorPlan(
+      absl::StrCat("verification failed", place, ": ", status.message()));
+  failed.tiling = std::move(plan.tiling);
+  failed.m_min = plan.m_min;
+  failed.m_max = plan.m_max;
+  return failed;
+}
+
+}  // namespace
 
 absl::StatusOr<Plan> Verify(const Query& query, int threads,
                             const ShouldStop& should_stop) {
   CUBEPLAN_ASSIGN_OR_RETURN(Plan plan, Evaluate(query));
   if (plan.status != PlanStatus::kOk) return plan;
   CUBEPLAN_ASSIGN_OR_RETURN(const BoundQuery bound, Bind(query));
-  const Workload& workload = bound.workload;
-  Problem problem = workload.problem;
-  problem.quant = matmul_library::QuantOf(problem);
-  absl::StatusOr<std::string> checked = numeric::VerifySchedule(
-      workload.chip(), problem,
-      bound.kernel->BuildSchedule(workload, *plan.tiling),
-      {.threads = threads, .should_stop = should_stop});
-  if (numeric::IsFault(checked.status())) {
-    Plan failed = ErrorPlan(
-        absl::StrCat("verification failed: ", checked.status().message()));
-    failed.tiling = std::move(plan.tiling);
-    return failed;
+  absl::StatusOr<std::string> checked =
+      RunNumbers(bound, *plan.tiling, threads, should_stop);
+  if (!checked.ok()) return Failed(std::move(plan), "", checked.status());
+  plan.verification = *std::move(checked);
+
+  if (query.m_min > 0 && query.m_min < query.problem.m) {
+    const std::string place = absl::StrCat(" at m = ", query.m_min);
+    BoundQuery first = bound;
+    first.workload.problem.m = query.m_min;
+    checked = RunNumbers(
+        first, AdaptToM(bound.workload.problem, *plan.tiling, query.m_min),
+        threads, should_stop);
+    if (!checked.ok()) return Failed(std::move(plan), place, checked.status());
+    plan.verification =
+        absl::StrCat("at m = ", query.problem.m, ", ", plan.verification, ";",
+                     place, ", ", *checked);
   }
-  CUBEPLAN_ASSIGN_OR_RETURN(plan.verification, std::move(checked));
   plan.verified = true;
   return plan;
 }

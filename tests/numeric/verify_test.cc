@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "domain/quantisation.h"
 #include "executor/numeric/engine.h"
 #include "executor/numeric/matmul_inputs.h"
 #include "executor/numeric/reference.h"
@@ -16,7 +17,6 @@
 #include "executor/schedule/overloaded.h"
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
-#include "kernels/matmul_library/geometry.h"
 #include "kernels/registry.h"
 #include "planner/planner.h"
 #include "tests/schedules/random_case.h"
@@ -39,7 +39,7 @@ struct Case {
     const BoundQuery bound = ValueOrFail(Bind(query));
     chip = query.chip;
     problem = bound.workload.problem;
-    problem.quant = matmul_library::QuantOf(problem);
+    problem.quant = QuantOf(problem);
     schedule = bound.kernel->BuildSchedule(bound.workload, *plan.tiling);
   }
 
@@ -366,6 +366,25 @@ TEST(VerifyTest, AnIllegalTilingIsNeverVerified) {
       1));
   EXPECT_EQ(plan.status, PlanStatus::kIllegal);
   EXPECT_FALSE(plan.verified);
+}
+
+TEST(VerifyTest, AnIntervalIsVerifiedAtBothEnds) {
+  Query query = QueryOf({100, 64, 64});
+  query.m_min = 3;
+  const Plan plan = ValueOrFail(Verify(query, 1));
+  EXPECT_TRUE(plan.verified) << plan.message;
+  EXPECT_TRUE(absl::StartsWith(plan.verification, "at m = 100, all 6400 "));
+  EXPECT_TRUE(absl::StrContains(plan.verification, "at m = 3, all 192 "));
+}
+
+TEST(VerifyTest, AnIntervalIsIllegalIfAnyOfItsMIs) {
+  Query query = QueryOf({.m = 64, .n = 64, .k = 64, .a_format = Format::kNz});
+  EXPECT_TRUE(ValueOrFail(Verify(query, 1)).verified);
+  query.m_min = 16;
+  const Plan plan = ValueOrFail(Verify(query, 1));
+  EXPECT_EQ(plan.status, PlanStatus::kIllegal);
+  EXPECT_TRUE(absl::StartsWith(plan.message, "at m = 63, align-nz"))
+      << plan.message;
 }
 
 TEST(VerifyTest, CanBeStopped) {
