@@ -125,7 +125,12 @@ class Searcher {
     }
     found_.baseline_runs = baseline.already_runs;
     found_.baseline_approximate = baseline.approximate;
-    if (best && explorer_.Allows(best->tiling)) {
+    if (!best) return;
+    // What already runs may stay even with a tolerated breach: nothing slower
+    // should replace it. The rows of a range are new code, and may not.
+    const bool may_stay = baseline.already_runs && !terms_.filter &&
+                          Matches(best->tiling, query_.cells);
+    if (may_stay || explorer_.Allows(best->tiling)) {
       found_.candidates.push_back(*best);
     }
   }

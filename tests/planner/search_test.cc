@@ -47,7 +47,10 @@ TEST(SearchTest, RandomProblemsGetLegalPlansAboveTheBound) {
     const Plan plan =
         PlanFor(query, seed % 7 == 0 ? Effort::kNormal : Effort::kFast);
     ASSERT_EQ(plan.status, PlanStatus::kOk) << Label(query) << plan.message;
-    EXPECT_TRUE(Obeys(query, *plan.tiling)) << Label(query, *plan.tiling);
+    EXPECT_TRUE(
+        Obeys(query, *plan.tiling) ||
+        (query.kernel == "matmul_v3" && plan.tiling == plan.baseline->tiling))
+        << Label(query, *plan.tiling);
     EXPECT_LE(plan.bound_us,
               EmulatedUs(ValueOrFail(Bind(query)), *plan.tiling) * kRounding)
         << Label(query, *plan.tiling);
@@ -302,6 +305,18 @@ TEST(SearchTest, LeavesARunningBaselineOnlyBeyondTheMargin) {
         plan.baseline->predicted_us / plan.predicted_us - 1,
         bound.kernel->EvidenceFor(bound.workload, *plan.tiling).ratio_error);
   }
+}
+
+TEST(SearchTest, KeepsARunningBaselineWithAToleratedBreach) {
+  Query query = QueryOf(47, 4096, 8192, "matmul_v3");
+  query.problem.trans_a = true;
+  query.problem.cache = CacheState::kWarm;
+  // These pins leave the operator's own tiling, and little else.
+  const Tiling usual = *ValueOrFail(Evaluate(query)).tiling;
+  ASSERT_FALSE(Obeys(query, usual));
+  query.tiling = AsPartial(usual);
+  query.tiling.step_ka = query.tiling.depth_a1 = std::nullopt;
+  EXPECT_EQ(PlanFor(query).tiling, usual);
 }
 
 TEST(ImproveTest, BeatsAPoorTilingAndKeepsAGoodOne) {
