@@ -158,6 +158,18 @@ std::string CauseOf(const TimedTiling& before, const TimedTiling& after,
   if (const std::optional<Pipe> pipe =
           falls ? PipeBehind(from, to) : PipeBehind(to, from)) {
     const std::string reason = ReasonFor(*pipe, before, after, step);
+    // Under the unit flag FixPipe's time is mostly a wait for the cube, and so
+    // an effect and not a cause.
+    const Timing& slower = falls ? from : to;
+    const double cube_before = from.pipe_us[Pipe::kCube] / from.task_us;
+    const double cube_after = to.pipe_us[Pipe::kCube] / to.task_us;
+    if (*pipe == Pipe::kFixpipe && reason.empty() &&
+        slower.bottleneck != absl::string_view("fixpipe") &&
+        falls == (cube_after > cube_before)) {
+      return StrCat("The cube waits ", falls ? "less" : "more", ": it works ",
+                    Percent(cube_after), " of the time instead of ",
+                    Percent(cube_before), ".");
+    }
     return StrCat(NameOf(*pipe), " time ", falls ? "falls" : "rises", " from ",
                   Microseconds(from.pipe_us[*pipe]), " to ",
                   Microseconds(to.pipe_us[*pipe]),

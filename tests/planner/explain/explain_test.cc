@@ -133,6 +133,19 @@ TEST(CauseTest, FollowsTheFigures) {
             "the time.");
 }
 
+TEST(CauseTest, DoesNotBlameFixpipeForWaiting) {
+  TimedTiling slow = Timed(200, 90, 100);
+  TimedTiling fast = Timed(125, 90, 100);
+  slow.timing.pipe_us[Pipe::kFixpipe] = 180;
+  fast.timing.pipe_us[Pipe::kFixpipe] = 95;
+  slow.timing.bottleneck = "mte1";
+  EXPECT_EQ(explain::CauseOf(slow, fast, {}),
+            "The cube waits less: it works 80% of the time instead of 50%.");
+  slow.timing.bottleneck = "fixpipe";
+  EXPECT_EQ(explain::CauseOf(slow, fast, {}),
+            "FixPipe time falls from 180 us to 95.0 us.");
+}
+
 TEST(LimitTest, NamesTheBottleneckAndTheBound) {
   const BoundQuery bound = ValueOrFail(Bind(QueryOf("matmul_api", kSample)));
   const double bound_us = BoundUs(bound.workload);
