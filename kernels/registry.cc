@@ -23,6 +23,9 @@ constexpr matmul_v3::Family kMatmulV3;
 constexpr catlass::Family kCatlass;
 constexpr const Kernel* kKernels[] = {&kMatmulApi, &kMatmulV3, &kCatlass};
 
+// Far from any chip's constants, yet near enough to keep every time finite.
+constexpr double kMostConstant = 1e9;
+
 bool IsKnownConstant(absl::string_view key) {
   const size_t dot = key.find('.');
   const auto& archs = EnumNames<Arch>::kNames;
@@ -48,10 +51,11 @@ absl::Status CheckCalibration(const Calibration& calibration) {
           "the calibration has the unknown constant '", key,
           "'; if another version wrote it, run `cubeplan calibrate` again"));
     }
-    if (!std::isfinite(value) || value <= 0) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the calibration's constant ", key, " is ", value,
-                       "; it must be a finite number above 0"));
+    if (std::isnan(value) || value < 1 / kMostConstant ||
+        value > kMostConstant) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the calibration's constant ", key, " is ", value,
+          "; it must be from ", 1 / kMostConstant, " to ", kMostConstant));
     }
   }
   return absl::OkStatus();
