@@ -219,7 +219,10 @@ void FillAtomicSplit(const Workload& workload, const PartialTiling& cells,
   t.single_k =
       cells.single_k.value_or(RoundUp(CeilDiv(p.k, slices), kFractalRows));
   t.cores = SaturatingProduct(tiles, CeilDiv(p.k, t.single_k));
-  FillOneTile(workload, cells, wanted, t);
+  Workload beside_zeros = workload;
+  beside_zeros.constraints.l1_budget_bytes = std::max<int64_t>(
+      workload.usable_l1_bytes() - ZeroingBytes(p, t.cores), 1);
+  FillOneTile(beside_zeros, cells, wanted, t);
   DoubleL0cIfItFits(workload, t);
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "domain/arith.h"
+
 namespace cubeplan::matmul_v3 {
 namespace {
 
@@ -46,6 +48,11 @@ Repacking RepackingOf(const Problem& p) {
   return {.a = IsRepacked(StoredA(p), p.a_format, p.a_dtype),
           .b = IsRepacked(StoredB(p), p.b_format, p.b_dtype) ||
                HasCollidingRows(p)};
+}
+
+int64_t ZeroingBytes(const Problem& p, int64_t cores) {
+  const int64_t share = CeilDiv(p.m * p.n, std::max<int64_t>(cores, 1));
+  return BytesOf(p.c_dtype, RoundUp(share, C0Of(p.c_dtype)));
 }
 
 }  // namespace cubeplan::matmul_v3

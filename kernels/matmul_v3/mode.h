@@ -47,6 +47,9 @@ struct Repacking {
 
 Repacking RepackingOf(const Problem& problem);
 
+// The L1 from which a core of multi_core_split_k zeroes its share of C.
+int64_t ZeroingBytes(const Problem& problem, int64_t cores);
+
 // The split-K workspaces pad their rows to this many fp32 values.
 inline constexpr int64_t kWorkspaceRowUnit = 64;
 

@@ -103,8 +103,15 @@ void CheckChunk(const Tiling& t, Findings& findings) {
              "; make the three equal"));
 }
 
-void CheckSingleCoreSplit(const Tiling& t, Findings& findings) {
+void CheckSingleCoreSplit(const Problem& p, const Tiling& t,
+                          Findings& findings) {
   CheckChunk(t, findings);
+  if (p.bias && t.l2_order != 0 &&
+      std::min(t.single_n, p.n) > t.step_n * t.base_n) {
+    findings.Illegal("mmv3-chunk", {"l2_order"},
+                     "in strips of columns the kernel gives every strip the "
+                     "bias of the first; set l2_order to 0");
+  }
   const int64_t packet = t.step_n * t.step_kb;
   if (t.depth_b1 / packet >= 2) return;
   findings.Tolerated("mmv3-chunk", {"depth_b1", "step_n", "step_kb"},
@@ -174,6 +181,18 @@ void CheckAtomicSplit(const Problem& p, const Tiling& t, Findings& findings) {
       StrCat("each core computes one piece, but single_m, single_n "
              "and single_k make ",
              pieces, " and cores is ", t.cores, "; make them equal"));
+}
+
+void CheckRoomForZeros(const Workload& workload, const Tiling& t,
+                       Findings& findings) {
+  const int64_t room =
+      workload.usable_l1_bytes() - library::L1Bytes(workload.problem, t);
+  const int64_t need = ZeroingBytes(workload.problem, t.cores);
+  if (room < 0 || need <= room) return;
+  findings.Illegal("l1-fit", {"depth_a1", "depth_b1", "base_k", "cores"},
+                   StrCat("each core zeroes its share of C from ", need,
+                          " bytes of L1, and the packets leave ", room,
+                          "; lower depth_a1, depth_b1 or base_k"));
 }
 
 void CheckFullLoad(const Problem& p, const Tiling& t, bool loads_a,
@@ -310,7 +329,7 @@ std::vector<Violation> Check(const Workload& workload, const Tiling& t) {
       CheckOneTile(t, findings);
       break;
     case Mode::kSingleCoreSplitK:
-      CheckSingleCoreSplit(t, findings);
+      CheckSingleCoreSplit(p, t, findings);
       break;
     case Mode::kDeterministicSplitK:
       CheckDeterministicSplit(p, t, findings);
@@ -318,6 +337,7 @@ std::vector<Violation> Check(const Workload& workload, const Tiling& t) {
     case Mode::kMultiCoreSplitK:
       CheckOneTile(t, findings);
       CheckAtomicSplit(p, t, findings);
+      CheckRoomForZeros(workload, t, findings);
       break;
     case Mode::kAFullLoad:
       CheckOneTile(t, findings);

@@ -377,6 +377,26 @@ TEST(MatmulV3RulesTest, AFullLoadComputesOneTileABlockInOnePartition) {
   EXPECT_EQ(V3(p, {.template_name = name, .l2_n_tiles = 2}), "mmv3-l2");
 }
 
+TEST(MatmulV3RulesTest, AtomicSplitLeavesRoomForItsZeros) {
+  const Problem p =
+      Typed(kFp32, {.m = 128, .n = 128, .k = 8192, .trans_b = true});
+  PartialTiling cells = {.template_name = "multi_core_split_k"};
+  EXPECT_EQ(V3(p, cells), "");
+  cells.base_m = cells.base_n = 128;
+  cells.base_k = 64;
+  cells.depth_a1 = cells.depth_b1 = 8;
+  EXPECT_EQ(V3(p, cells), "l1-fit");
+}
+
+TEST(MatmulV3RulesTest, StripsOfColumnsTakeNoBias) {
+  Problem p = {.m = 4096, .n = 8192, .k = 8192};
+  const PartialTiling cells = {.template_name = "single_core_split_k",
+                               .l2_order = 1};
+  EXPECT_EQ(V3(p, cells), "");
+  p.bias = true;
+  EXPECT_EQ(V3(p, cells), "mmv3-chunk");
+}
+
 TEST(MatmulV3RulesTest, BFullLoadWarnsWhereBAloneIsRepacked) {
   const PartialTiling cells = {.template_name = "b_full_load"};
   EXPECT_EQ(V3({.m = 4096, .n = 100, .k = 128}, cells), "mmv3-kernel?");
@@ -514,8 +534,9 @@ TEST(BindTest, TakesOnlyKnownPositiveConstants) {
        {"launch_cycles", "2201.lunch", "9.launch_cycles"}) {
     EXPECT_TRUE(IsInvalid(bind(unknown, 7).status(), unknown));
   }
-  for (const double bad : {0.0, -1.0, std::numeric_limits<double>::infinity(),
-                           std::numeric_limits<double>::quiet_NaN()}) {
+  for (const double bad :
+       {0.0, -1.0, 1e-320, 1e308, std::numeric_limits<double>::infinity(),
+        std::numeric_limits<double>::quiet_NaN()}) {
     EXPECT_TRUE(IsInvalid(bind(key, bad).status(), key));
   }
 }
