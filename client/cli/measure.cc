@@ -75,15 +75,10 @@ class Measurer {
 
     const formats::Row& row = question.row;
     const bool has_tiling = !IsBlank(question.query->tiling);
-    const bool vendors_baseline = !(options_.improve && has_tiling);
     if (plan.baseline) {
       CUBEPLAN_RETURN_IF_ERROR(Add(row, plan.baseline->tiling));
     }
-    if (!candidates_.empty()) {
-      candidates_[0].is_baseline = true;
-      candidates_[0].is_operator_default =
-          vendors_baseline && IsStockOperator(search);
-    }
+    if (!candidates_.empty()) candidates_[0].is_baseline = true;
     if (has_tiling && search.tiling != question.query->tiling) {
       CUBEPLAN_RETURN_IF_ERROR(Add(row));
     }

@@ -19,6 +19,7 @@
 #include "client/formats/destination.h"
 #include "client/formats/export.h"
 #include "client/formats/table_writer.h"
+#include "client/formats/vendor/bank.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {
@@ -84,7 +85,7 @@ absl::Status DeliverBank(Candidate& candidate, Client& client,
   command.environment["TUNE_BANK_PATH"] = root;
   std::error_code ignored;  // Writing the bank gives the reason.
   fs::create_directories(folder, ignored);
-  if (candidate.is_operator_default) return absl::OkStatus();
+  if (formats::IsOperatorDefault(candidate.result)) return absl::OkStatus();
   CUBEPLAN_ASSIGN_OR_RETURN(
       const formats::Exported bank,
       ExportOne(ExportTarget::kBank, candidate.result, client));
@@ -129,7 +130,7 @@ absl::StatusOr<ShellCommand> Prepare(const Options& options, Client& client,
     CUBEPLAN_RETURN_IF_ERROR(Write(folder / file, exported.files));
     environment[variable] = folder / file;
   }
-  if (IsStockOperator(result.query)) {
+  if (result.query.kernel == formats::kBankKernel) {
     CUBEPLAN_RETURN_IF_ERROR(DeliverBank(candidate, client, command));
   }
   return command;
@@ -178,8 +179,6 @@ double NoiseOf(const std::vector<const Candidate*>& candidates) {
 }
 
 }  // namespace
-
-bool IsStockOperator(const Query& query) { return query.kernel == "matmul_v3"; }
 
 absl::Status RunTrial(const Options& options, Client& client,
                       std::vector<Candidate>& candidates) {

@@ -19,15 +19,10 @@ namespace cubeplan::cli {
 struct Candidate {
   Result result;  // A legal tiling, freshly evaluated.
   bool is_baseline = false;
-  // The stock operator's own choice, of which `result` is only our reading.
-  bool is_operator_default = false;
 
   std::vector<formats::KernelTime> runs;
   absl::Status failure;  // Why it dropped out.
 };
-
-// Whether the kernel is steered through a tuning bank, and runs without one.
-bool IsStockOperator(const Query& query);
 
 // Runs each candidate `options.repeats` times, in rounds, so that a drifting
 // card favours none. A crash or a hang costs only its candidate.

@@ -37,6 +37,9 @@ struct CheckedRow {
   Plan plan;
 };
 
+// Whether the stock operator runs the row's tiling with no entry in its bank.
+bool IsOperatorDefault(const CheckedRow& row);
+
 struct ExportOptions {
   // Without a folder, all tilings as bytes go into one file, in row order.
   bool to_folder = false;

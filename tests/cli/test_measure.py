@@ -93,6 +93,12 @@ class MeasureTest(CliTest):
                      ">>banks; echo 9", "--kernel matmul_v3 --repeats 3")
         self.assertEqual(set(self.read("banks").splitlines()), {"1 0", "0 1"})
 
+    def test_the_operators_default_is_timed_as_the_tiling_to_improve(self):
+        [default] = self.table(f"evaluate {SHAPE} --kernel matmul_v3")
+        self.write("default.csv", csv_of([default]))
+        [row] = self.table("measure default.csv --improve --run", "echo 5")
+        self.assertEqual(tiling_of(row), tiling_of(default))
+
     def test_a_profilers_folder_gives_the_time_and_the_pipes(self):
         self.write("OpBasicInfo.csv", "Op Name,Op Type,Task Duration(us)\nmm,cube,41.5\n")
         self.write("PipeUtilization.csv",

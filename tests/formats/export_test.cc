@@ -232,6 +232,24 @@ TEST(HeaderTest, RivalPlansForOneMGetLookupsOfTheirOwn) {
   EXPECT_TRUE(Contains(header, "namespace plan_a_2 {"));
 }
 
+TEST(HeaderTest, RunnersUpLeaveTheBestIntervalsOneLookup) {
+  const std::string header = OnlyFile(TryExport(
+      ExportTarget::kHeader,
+      Checked("id,m_min,m_max,n,k,base_m\na,1,64,64,64,16\na,1,64,64,64,32\n"
+              "a,65,128,64,64,16\na,65,128,64,64,32\n")));
+  EXPECT_TRUE(Contains(header.substr(0, header.find("namespace plan_a_2")),
+                       "/*mMin=*/65"));
+  EXPECT_FALSE(Contains(header, "plan_a_3"));
+}
+
+TEST(HeaderTest, SaysWhichTilingOfAnIntervalIsTheConstant) {
+  EXPECT_TRUE(
+      Contains(OnlyFile(TryExport(
+                   ExportTarget::kHeader,
+                   Checked("m_min,m_max,n,k,constant_tiling\n1,64,64,64,1\n"))),
+               "Compile in the tiling for mMax"));
+}
+
 TEST(BankTest, ComputesTheVendorsIds) {
   const auto id = [](const Problem& problem) {
     const std::string key = ValueOrFail(BankKeyOf(problem));
@@ -331,6 +349,25 @@ TEST(BankTest, CountsRowsThatNeedNoEntry) {
         "kernel matmul_api", "nothing to write"}) {
     EXPECT_TRUE(Contains(NotesOf(out), note));
   }
+}
+
+TEST(BankTest, WarnsWhereAnOlderEntryOverrulesTheDefault) {
+  const std::string older = OnlyFile(Bank("a,512,512,512,fp16,32,64\n"));
+  EXPECT_TRUE(
+      Contains(NotesOf(Bank("a,512,512,512\n", older)), "keeps 1 line"));
+  EXPECT_FALSE(Contains(NotesOf(Bank("a,768,512,512\n", older)), "keeps"));
+}
+
+TEST(BankTest, TheOperatorKeepsALimitOnlyThroughAnEntry) {
+  const Table table =
+      Read(OnlyFile(TryExport(
+               ExportTarget::kBank,
+               Checked("m,n,k,max_cores,l1_budget_bytes\n4096,4096,4096,8,\n"
+                       "2048,4096,4096,,262144\n1024,4096,4096,20,\n",
+                       "matmul_v3"))),
+           {}, kBankName);
+  ASSERT_EQ(table.rows.size(), 2);
+  EXPECT_EQ(table.rows[0].Get("cores"), "8");
 }
 
 TEST(BankTest, ProblemsThatShareAKeyGetOneEntry) {

@@ -66,18 +66,17 @@ class OrderedMap {
 
 using UsesByKey = OrderedMap<std::vector<Use>>;
 
-std::string FileNameFor(const CheckedRow& row) {
-  const Chip& chip = row.query.chip;
-  return FileNameOf(
-      {chip.name,
-       ParseInteger(row.row.Get(kBankCoresColumn)).value_or(chip.cube_cores)});
+// The cores that the operator runs on, which name its bank.
+int64_t BankCores(const CheckedRow& row) {
+  return ParseInteger(row.row.Get(kBankCoresColumn))
+      .value_or(row.query.chip.cube_cores);
 }
 
 // Why no entry may hold the row's tiling; empty if one may.
 std::string Obstacle(const CheckedRow& row) {
   const Problem& p = row.query.problem;
   const Tiling& tiling = *row.plan.tiling;
-  if (row.plan.baseline.has_value() && row.plan.baseline->tiling == tiling) {
+  if (IsOperatorDefault(row)) {
     return "the operator's default stands, so it needs no entry";
   }
   if (!absl::EndsWith(tiling.template_name, "split_k") &&
@@ -220,41 +219,55 @@ absl::StatusOr<std::optional<Use>> Choose(const std::vector<Use>& uses,
   return best;
 }
 
-// `entries` in place of the lines with their keys, or after the last line.
-absl::StatusOr<OutputFile> Merge(const std::string& name,
-                                 const std::string& existing,
-                                 const OrderedMap<std::string>& entries,
-                                 std::vector<std::string>& notes) {
-  std::map<std::string, std::string> unplaced(entries.items().begin(),
-                                              entries.items().end());
-  std::set<std::string> replaced;
-  int64_t kept = 0;
-  OutputFile file{.name = name};
-  std::istringstream stream(existing);
+struct Entry {
+  std::string key;  // Empty where it is not one that a row could have.
+  std::string line;
+};
+
+absl::StatusOr<std::vector<Entry>> ExistingEntries(
+    const std::string& name, const ExportOptions& options) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const std::string text, options.existing(name));
+  std::istringstream stream(text);
   Source lines(stream, absl::StrCat("the existing ", name));
+  std::vector<Entry> entries;
   int64_t number = 0;
   for (std::string line; lines.NextLine(line);) {
     ++number;
     if (Trimmed(line).empty()) continue;
     const absl::StatusOr<JsonCells> cells = ParseJson(line);
-    Fields entry(cells.value_or(JsonCells()), "");
-    if (!entry.Has("info_dict.m")) {
+    Fields fields(cells.value_or(JsonCells()), "");
+    if (!fields.Has("info_dict.m")) {
       return absl::InvalidArgumentError(absl::StrCat(
           lines.Origin(number),
           ": this is no bank entry, so nothing was written; mend the file, or "
           "export to another place"));
     }
-    const std::string key = BankKeyOf(entry).value_or("");
+    entries.push_back(
+        {BankKeyOf(fields).value_or(""), std::string(Trimmed(line))});
+  }
+  CUBEPLAN_RETURN_IF_ERROR(lines.status());
+  return entries;
+}
+
+// `entries` in place of the lines with their keys, or after the last line.
+OutputFile Merge(const std::string& name, const std::vector<Entry>& existing,
+                 const std::vector<Entry>& entries,
+                 std::vector<std::string>& notes) {
+  std::map<std::string, std::string> unplaced;
+  for (const auto& [key, line] : entries) unplaced.emplace(key, line);
+  std::set<std::string> replaced;
+  int64_t kept = 0;
+  OutputFile file{.name = name};
+  for (const auto& [key, line] : existing) {
     if (auto newer = unplaced.extract(key)) {
       replaced.insert(key);
       absl::StrAppend(&file.contents, newer.mapped(), "\n");
     } else if (!replaced.contains(key)) {
       ++kept;
-      absl::StrAppend(&file.contents, Trimmed(line), "\n");
+      absl::StrAppend(&file.contents, line, "\n");
     }
   }
-  CUBEPLAN_RETURN_IF_ERROR(lines.status());
-  for (const auto& [key, line] : entries.items()) {
+  for (const auto& [key, line] : entries) {
     if (unplaced.contains(key)) absl::StrAppend(&file.contents, line, "\n");
   }
   notes.push_back(absl::StrFormat("%s: %d new, %d replaced, %d kept", name,
@@ -265,36 +278,57 @@ absl::StatusOr<OutputFile> Merge(const std::string& name,
 std::string HowToInstall(const std::string& name) {
   return absl::StrFormat(
       "to install it, copy it to $TUNE_BANK_PATH/%s/unified_bank/%s, keep it "
-      "writable, and restart the "
-      "process. aclnnMatmul sends only some shapes to MatMulV3: check the type "
-      "in a profile",
+      "writable, and restart the process. aclnnMatmul sends only some shapes "
+      "to MatMulV3: check the type in a profile",
       ParseBankName(name)->chip, name);
 }
 
 }  // namespace
 
+bool IsOperatorDefault(const CheckedRow& row) {
+  // The operator knows nothing of a row's limits, which the baseline obeys.
+  const Constraints& limits = row.query.constraints;
+  return row.query.kernel == kBankKernel && row.plan.baseline.has_value() &&
+         row.plan.baseline->tiling == row.plan.tiling &&
+         limits.l1_budget_bytes == 0 &&
+         (limits.max_cores == 0 || limits.max_cores >= BankCores(row));
+}
+
 absl::StatusOr<Exported> ExportBank(Rows rows, const ExportOptions& options,
                                     Omissions& omissions) {
   OrderedMap<UsesByKey> banks;
   for (const CheckedRow* row : rows) {
-    AddUses(*row, banks[FileNameFor(*row)], omissions);
+    AddUses(*row, banks[FileNameOf({row->query.chip.name, BankCores(*row)})],
+            omissions);
   }
   Exported out;
   for (const auto& [name, keys] : banks.items()) {
-    OrderedMap<std::string> entries;
+    CUBEPLAN_ASSIGN_OR_RETURN(const std::vector<Entry> existing,
+                              ExistingEntries(name, options));
+    std::vector<Entry> entries;
+    std::set<std::string> unwritten;
     for (const auto& [key, uses] : keys.items()) {
       CUBEPLAN_ASSIGN_OR_RETURN(const std::optional<Use> use,
                                 Choose(uses, options, omissions));
-      if (!use.has_value()) continue;
-      CUBEPLAN_ASSIGN_OR_RETURN(entries[key],
+      if (!use.has_value()) {
+        unwritten.insert(key);
+        continue;
+      }
+      CUBEPLAN_ASSIGN_OR_RETURN(std::string line,
                                 BankLine(use->query().problem, use->tiling()));
+      entries.push_back({key, std::move(line)});
     }
-    if (entries.items().empty()) continue;
-    CUBEPLAN_ASSIGN_OR_RETURN(const std::string existing,
-                              options.existing(name));
-    CUBEPLAN_ASSIGN_OR_RETURN(OutputFile file,
-                              Merge(name, existing, entries, out.notes));
-    out.files.push_back(std::move(file));
+    const int64_t overruled = std::ranges::count_if(
+        existing,
+        [&](const Entry& entry) { return unwritten.contains(entry.key); });
+    if (overruled > 0) {
+      out.notes.push_back(absl::StrCat(
+          "warning: the existing ", name, " keeps ", Counted(overruled, "line"),
+          " for rows that were not written, and the operator will go on using "
+          "those; for its default, export into a new folder"));
+    }
+    if (entries.empty()) continue;
+    out.files.push_back(Merge(name, existing, entries, out.notes));
     out.notes.push_back(HowToInstall(name));
   }
   return out;

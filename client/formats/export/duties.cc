@@ -13,7 +13,8 @@ using absl::StrCat;
 using absl::StrFormat;
 using Lines = std::vector<std::string>;
 
-void AddConfiguration(const Problem& p, const Tiling& t, Lines& duties) {
+void AddConfiguration(const Query& query, const Tiling& t, Lines& duties) {
+  const Problem& p = query.problem;
   const bool is_mdl = t.template_name == "mdl";
   duties.push_back(StrFormat(
       "Use the %s template (%s), with the unit flag %s (enUnitFlag).",
@@ -28,8 +29,14 @@ void AddConfiguration(const Problem& p, const Tiling& t, Lines& duties) {
   }
   if (t.constant_tiling == 1) {
     duties.emplace_back(
-        "Compile the tiling in as a constant (GetMatmulApiTiling); each call's "
-        "extent may still be set at run time.");
+        query.m_min > 0
+            ? "Compile in the tiling for mMax as a constant "
+              "(GetMatmulApiTiling), "
+              "in a kernel for this interval alone. A smaller M keeps it: "
+              "pass that M and its singleCoreM at run time (SetOrgShape, "
+              "SetTail)."
+            : "Compile the tiling in as a constant (GetMatmulApiTiling); each "
+              "call's extent may still be set at run time.");
   }
   if (p.a_dtype == DataType::kHf32) duties.emplace_back("Call SetHF32(true).");
   if (p.lda != 0 || p.ldb != 0 || p.ldc != 0) {
@@ -50,10 +57,8 @@ void AddCoreMap(const Query& query, const Tiling& t, Lines& duties) {
   duties.push_back(StrFormat(
       "Launch %s cube cores, with this core map: mCnt = %s, nCnt = %d, kCnt = "
       "%d; core c has mIdx = c %% mCnt, nIdx = c / mCnt %% nCnt, kIdx = c / "
-      "(mCnt "
-      "* nCnt) %% kCnt and team = c / (mCnt * nCnt * kCnt). It exits if team "
-      ">= "
-      "%s.",
+      "(mCnt * nCnt) %% kCnt and team = c / (mCnt * nCnt * kCnt). It exits if "
+      "team >= %s.",
       varies ? "usedCoreNum" : StrCat(t.cores),
       varies ? "ceil(ceil(M / singleCoreM) / l2MTileCnt)" : StrCat(m_cores),
       n_cores, CeilDiv(p.k, t.single_k),
@@ -66,11 +71,9 @@ void AddCoreMap(const Query& query, const Tiling& t, Lines& duties) {
   } else {
     duties.push_back(StrFormat(
         "Make %s x %d L2 passes (pm, pn), pm varying fastest: in each, one "
-        "call "
-        "from row (pm * mCnt + mIdx) * singleCoreM, column (pn * nCnt + nIdx) "
-        "* "
-        "singleCoreN and depth kIdx * singleCoreK, cut at the edges (SetTail) "
-        "and skipped beyond them.",
+        "call from row (pm * mCnt + mIdx) * singleCoreM, column (pn * nCnt + "
+        "nIdx) * singleCoreN and depth kIdx * singleCoreK, cut at the edges "
+        "(SetTail) and skipped beyond them.",
         varies ? "l2MTileCnt" : StrCat(t.l2_m_tiles), t.l2_n_tiles));
   }
   if (p.batch > 1 || p.groups > 1) {
@@ -112,7 +115,7 @@ void AddOutput(const Problem& p, const Tiling& t, Lines& duties) {
 std::vector<std::string> KernelDuties(const CheckedRow& row) {
   const Tiling& tiling = *row.plan.tiling;
   Lines duties;
-  AddConfiguration(row.query.problem, tiling, duties);
+  AddConfiguration(row.query, tiling, duties);
   AddCoreMap(row.query, tiling, duties);
   AddOutput(row.query.problem, tiling, duties);
   if (!row.plan.message.empty()) {

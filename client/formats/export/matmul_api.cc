@@ -147,23 +147,33 @@ std::string PlanInitialiser(const CheckedRow& row) {
 // The rows behind one Lookup, by the end of their intervals.
 using Family = std::map<int64_t, const CheckedRow*>;
 
-// A row whose M its family already covers starts a family of its own.
+bool Overlaps(const Family& family, const CheckedRow& row) {
+  const auto above = family.lower_bound(LeastM(row));
+  return above != family.end() && LeastM(*above->second) <= row.query.problem.m;
+}
+
+// A row joins the first family of its problem that does not cover its M yet, so
+// the runners-up of each interval leave the best rows one whole lookup.
 std::vector<Family> Families(Rows rows) {
+  struct Rivals {
+    std::vector<size_t> families;
+    std::map<int64_t, size_t>
+        passed;  // By m_max: how many are known to cover it.
+  };
   std::vector<Family> families;
-  std::map<std::string, size_t> latest;
+  std::map<std::string, Rivals> problems;
   for (const CheckedRow* row : rows) {
-    const auto [entry, is_new] =
-        latest.try_emplace(FamilyKey(*row), families.size());
-    if (!is_new) {
-      const Family& family = families[entry->second];
-      const auto above = family.lower_bound(LeastM(*row));
-      if (above != family.end() &&
-          LeastM(*above->second) <= row->query.problem.m) {
-        entry->second = families.size();
-      }
+    Rivals& rivals = problems[FamilyKey(*row)];
+    size_t& rank = rivals.passed[row->query.problem.m];
+    while (rank < rivals.families.size() &&
+           Overlaps(families[rivals.families[rank]], *row)) {
+      ++rank;
     }
-    if (entry->second == families.size()) families.emplace_back();
-    families[entry->second][row->query.problem.m] = row;
+    if (rank == rivals.families.size()) {
+      rivals.families.push_back(families.size());
+      families.emplace_back();
+    }
+    families[rivals.families[rank]][row->query.problem.m] = row;
   }
   return families;
 }
