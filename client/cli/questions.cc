@@ -29,6 +29,21 @@ bool Names(absl::string_view name, const Chip& chip) {
                                 chip.name);
 }
 
+// The flag, of those that one might expect to override a row, which `query`
+// contradicts. Empty if there is none.
+absl::string_view OverruledFlag(const formats::Row& flags, const Query& query) {
+  if (flags.Has("chip") && !Names(flags.Get("chip"), query.chip)) return "chip";
+  if (flags.Has("kernel") &&
+      !absl::EqualsIgnoreCase(flags.Get("kernel"), query.kernel)) {
+    return "kernel";
+  }
+  const DataType type = query.problem.a_dtype;
+  const bool is_overruled =
+      flags.Has("dtype") && !flags.Has("a_dtype") &&
+      ParseDataType(flags.Get("dtype")).value_or(type) != type;
+  return is_overruled ? "dtype" : "";
+}
+
 bool Exists(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);
@@ -121,10 +136,12 @@ absl::Status Questions::OpenShape(const std::string& shape) {
 }
 
 absl::Status Questions::OpenFile(const std::string& path) {
+  const bool pins = options_->command == Command::kTune && !options_->improve;
   CUBEPLAN_ASSIGN_OR_RETURN(
       file_, formats::OpenInput(path, {.defaults = options_->cells,
                                        .own_chip = own_chip_,
-                                       .model = options_->model}));
+                                       .model = options_->model,
+                                       .defaults_are_pins = pins}));
   for (const std::string& note : file_->notes()) Say(note);
   if (!Progress::IsShown()) return absl::OkStatus();
   if (kind() == formats::InputKind::kPlanTable) {
@@ -147,7 +164,19 @@ absl::StatusOr<std::optional<Question>> Questions::Next() {
     CUBEPLAN_ASSIGN_OR_RETURN(row, AsBadUsage(file_->Next()));
   }
   if (!row) return std::nullopt;
-  return Of(*std::move(row));
+  Question question = Of(*std::move(row));
+  if (question.query.ok() && !said_overruled_) {
+    const absl::string_view flag =
+        OverruledFlag(options_->cells, *question.query);
+    said_overruled_ = !flag.empty();
+    if (said_overruled_) {
+      Warn(question.row
+               .Error("", absl::StrCat("the row's own ", flag, " stands; --",
+                                       flag, " fills only blank cells"))
+               .message());
+    }
+  }
+  return question;
 }
 
 Question Questions::Of(formats::Row row) const {

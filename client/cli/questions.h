@@ -59,6 +59,7 @@ class Questions {
   std::deque<formats::Row> ahead_;  // Rows that come before the file's next.
   std::unique_ptr<formats::Input> file_;
   int64_t expected_rows_ = 0;
+  bool said_overruled_ = false;
 };
 
 // `row` with no tiling cell filled.

@@ -46,6 +46,9 @@ absl::StatusOr<Chip> ChipOf(const Row& row,
 // rounded axes.
 void SetProblem(const Problem& problem, Row& row);
 
+// Copies `duration_us`, which is the vendor's, to `default_us`.
+void KeepVendorsTime(Row& row);
+
 // Writes the filled cells alone.
 void SetTilingCells(const PartialTiling& cells, Row& row);
 

@@ -8,7 +8,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "client/formats/columns.h"
 #include "client/formats/import/importers.h"
+#include "client/formats/plan_table.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::formats {
@@ -84,12 +86,20 @@ absl::Status CheckColumns(const Source& source, const Row& defaults,
   return source.Error("the file names no chip; pass --chip or --chip-file");
 }
 
+bool HasTiling(const Row& row) {
+  return std::ranges::any_of(KnownColumns(), [&](const Column& column) {
+    return column.part == ColumnPart::kTiling && row.Has(column.name);
+  });
+}
+
 class ImportedInput final : public Input {
  public:
-  ImportedInput(std::unique_ptr<Source> source, Imported table, Row defaults)
+  ImportedInput(std::unique_ptr<Source> source, Imported table,
+                InputOptions options)
       : source_(std::move(source)),
         table_(std::move(table)),
-        defaults_(std::move(defaults)) {}
+        has_pins_(options.defaults_are_pins && HasTiling(options.defaults)),
+        defaults_(std::move(options.defaults)) {}
 
   InputKind kind() const override { return table_.kind; }
   const std::vector<std::string>& columns() const override {
@@ -103,6 +113,11 @@ class ImportedInput final : public Input {
     CUBEPLAN_ASSIGN_OR_RETURN(std::optional<Row> row, table_.next());
     if (!row.has_value()) return row;
     if (++rows_ > kMaxFileRows) return source_->Error(kTooManyRows);
+    // Once the pins are in, nothing tells that the row ran the vendor's tiling.
+    if (has_pins_ && !HasTiling(*row)) {
+      KeepVendorsTime(*row);
+      SetMeasured(0, {}, *row);
+    }
     const bool had_active_groups = row->Has("active_groups");
     row->FillBlanksFrom(defaults_);
     // A model's dense layers stand beside its grouped ones.
@@ -114,6 +129,7 @@ class ImportedInput final : public Input {
  private:
   std::unique_ptr<Source> source_;
   Imported table_;
+  bool has_pins_;
   Row defaults_;
   int64_t rows_ = 0;
 };
@@ -131,7 +147,7 @@ absl::StatusOr<std::unique_ptr<Input>> Open(std::unique_ptr<Source> source,
   }
   CUBEPLAN_RETURN_IF_ERROR(CheckColumns(*source, options.defaults, table));
   return std::make_unique<ImportedInput>(std::move(source), std::move(table),
-                                         std::move(options.defaults));
+                                         std::move(options));
 }
 
 // Counts the rows of a large file ahead, so that its refusal does not come

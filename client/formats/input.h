@@ -46,6 +46,9 @@ struct InputOptions {
   // From a platform file. Its name fills blank `chip` cells.
   std::optional<Chip> own_chip;
   ModelOptions model;
+  // The tiling cells of `defaults` pin a search. Otherwise they describe the
+  // tiling that a row's measured times belong to.
+  bool defaults_are_pins = false;
 };
 
 class Input {

@@ -6,6 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/formats/columns.h"
 #include "client/formats/text/cells.h"
 #include "domain/status_macros.h"
@@ -24,9 +26,17 @@ void ReadTypes(CellReader& cells, Problem& problem) {
   problem.bias_dtype = cells.Read("bias_dtype", ParseDataType);
 }
 
+// Tables transcribed from the vendor's banks keep the axes among their notes.
+absl::string_view RoundedAxesOf(const Row& row) {
+  if (row.Has("bank_rounded")) return row.Get("bank_rounded");
+  for (absl::string_view note : absl::StrSplit(row.Get(kNotesColumn), ';')) {
+    if (absl::ConsumePrefix(&note, "rounded_up=")) return note;
+  }
+  return "";
+}
+
 void ReadBankRounded(CellReader& cells, Problem& problem) {
-  const std::string axes =
-      absl::AsciiStrToLower(cells.row().Get("bank_rounded"));
+  const std::string axes = absl::AsciiStrToLower(RoundedAxesOf(cells.row()));
   if (axes.find_first_not_of("mnk") != std::string::npos) {
     cells.Fail(
         "bank_rounded",
@@ -165,41 +175,6 @@ absl::StatusOr<Measurement> ToMeasurement(const Row& row,
   }
   CUBEPLAN_RETURN_IF_ERROR(cells.status());
   return measurement;
-}
-
-absl::StatusOr<Plan> ToPlan(const Row& row) {
-  CellReader cells(row);
-  cells.Require("status");
-  Plan plan{.status = cells.Name("status", PlanStatus::kError),
-            .message = std::string(row.Get("message"))};
-  // The other cells of a failed row may be the very ones that are malformed.
-  if (plan.status == PlanStatus::kError && cells.status().ok()) return plan;
-
-  if (const PartialTiling tiling = ReadTiling(cells); !IsBlank(tiling)) {
-    plan.tiling = Overlay({}, tiling);
-  }
-  plan.m_min = cells.Integer("m_min");
-  plan.m_max = cells.Integer("m_max");
-  plan.predicted_us = cells.Time("predicted_us");
-  for (const PipeColumn& column : kPipeColumns) {
-    plan.pipe_us[column.pipe] = cells.Time(column.predicted);
-  }
-  plan.time_kind = cells.Name("time_kind", plan.time_kind);
-  plan.measured_us = cells.Time("duration_us");
-  plan.bound_us = cells.Time("bound_us");
-  plan.bottleneck = std::string(row.Get("bottleneck"));
-  plan.confidence = cells.Name("confidence", plan.confidence);
-  if (row.Has("baseline_us")) {
-    plan.baseline = Alternative{.predicted_us = cells.Time("baseline_us")};
-  }
-  plan.workspace_bytes = cells.Integer("workspace_bytes");
-  plan.deployable = cells.Flag("deployable");
-  plan.effort = cells.Name("effort", plan.effort);
-  plan.search_us = cells.Time("search_us");
-  plan.from_store = cells.Flag("from_store");
-  plan.verified = cells.Flag("verified");
-  CUBEPLAN_RETURN_IF_ERROR(cells.status());
-  return plan;
 }
 
 absl::StatusOr<int64_t> CountOf(const Row& row) {

@@ -31,10 +31,6 @@ absl::StatusOr<Query> ToQuery(const Row& row,
 absl::StatusOr<Measurement> ToMeasurement(
     const Row& row, const std::optional<Chip>& own_chip = {});
 
-// What the result columns say; `status` must be filled. The plan has a tiling
-// if the row has one, and of its baseline only the time.
-absl::StatusOr<Plan> ToPlan(const Row& row);
-
 // How often the problem runs: 1 where `count` is blank.
 absl::StatusOr<int64_t> CountOf(const Row& row);
 

@@ -78,11 +78,12 @@ void DropStaleTimes(const Query& query, const Plan& plan, Row& row) {
   if (plan.m_max > 0 && plan.m_max != query.problem.m) {
     ClearPart(ColumnPart::kMeasured, row);
   } else if (!KeepsTiling(query.tiling, plan)) {
-    const bool ran_default = IsBlank(query.tiling) ||
-                             ParseFlag(row.Get("is_default")).value_or(false);
-    if (ran_default && row.Has("duration_us")) {
-      row.Set("default_us", row.Get("duration_us"));
-    }
+    // `is_default` passes through, so beside a `default_us` it may be left over
+    // from an earlier tiling.
+    const bool marked_default =
+        ParseFlag(row.Get("is_default")).value_or(false) &&
+        !row.Has("default_us");
+    if (IsBlank(query.tiling) || marked_default) KeepVendorsTime(row);
     SetMeasured(0, {}, row);
   }
 }
@@ -145,6 +146,10 @@ void SetProblem(const Problem& problem, Row& row) {
   row.Set("bank_rounded", absl::StrCat(problem.m_bank_rounded ? "m" : "",
                                        problem.n_bank_rounded ? "n" : "",
                                        problem.k_bank_rounded ? "k" : ""));
+}
+
+void KeepVendorsTime(Row& row) {
+  if (row.Has("duration_us")) row.Set("default_us", row.Get("duration_us"));
 }
 
 void SetTilingCells(const PartialTiling& cells, Row& row) {

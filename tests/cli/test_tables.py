@@ -71,6 +71,18 @@ class TableTest(CliTest):
         self.refuses("tune - --kernel other", "other", stdin=problems(2))
         self.refuses("tune - --chip 910B1", "empty", stdin="")
 
+    def test_a_flag_that_a_row_overrules_draws_one_warning(self):
+        table = "chip,kernel,dtype,m,n,k\n" + "910B1,catlass,bf16,64,64,64\n" * 2
+        for flag, warnings in [("--chip 910B4", 1), ("--kernel matmul_v3", 1), ("--dtype half", 1),
+                               ("--chip ascend910b1 --dtype torch.bfloat16", 0)]:
+            said = self.cubeplan(f"evaluate - {flag}", stdin=table).stderr
+            self.assertEqual(said.count("fills only blank cells"), warnings, flag)
+
+    def test_a_pin_does_not_cost_the_vendors_time(self):
+        [row] = self.table("tune - --chip 910B1 --template norm",
+                           stdin="m,n,k,duration_us\n512,512,512,30\n")
+        self.assertEqual((row["duration_us"], row["default_us"]), ("", "30"))
+
     def test_evaluate_agrees_with_tune_in_both_formats(self):
         for name in ("plans.csv", "plans.json"):
             self.cubeplan(f"tune - -o {name}", stdin=problems(3))

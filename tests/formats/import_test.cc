@@ -185,6 +185,19 @@ TEST(ProfileTest, MergesLaunchesAndSkipsBadRows) {
   EXPECT_EQ(RowsWith(on_950, "notes", "own kernel"), 3);
 }
 
+TEST(ProfileTest, AFlagSettlesOnlyAGuessedTranspose) {
+  const std::string profile = absl::StrCat(
+      kHeader,
+      Line("MatMulV3", "64,64;64,32", "FLOAT;FLOAT", "64,32", "FLOAT", 9),
+      Line("MatMulV3", "8,64;64,32", "FLOAT;FLOAT", "8,32", "FLOAT", 5));
+  EXPECT_EQ(RowsWith(Read(profile), "notes", "trans_a is guessed"), 1);
+  const Table table =
+      Read(profile, {.defaults = {{"chip", "910B3"}, {"trans_a", "1"}}});
+  EXPECT_EQ(RowsWith(table, "notes", "guessed"), 0);
+  EXPECT_EQ(table.rows.at(0).Get("trans_a"), "1");
+  EXPECT_EQ(table.rows.at(1).Get("trans_a"), "0");
+}
+
 TEST(ProfileTest, NeverTakesAnUnreadableDurationInSilence) {
   const std::string line =
       Line("MatMul", "8,64;64,32", "FLOAT;FLOAT", "8,32", "FLOAT");

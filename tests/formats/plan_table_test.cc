@@ -223,7 +223,7 @@ TEST(TableWriterTest, AnyTextSurvivesTheRoundTrip) {
   }
 }
 
-TEST(ResultRowTest, IsValidInputThatGivesThePlanBack) {
+TEST(ResultRowTest, IsValidInputThatHoldsThePlan) {
   Table table =
       Read("M,n,k,dtype,predicted_us,message\n512.0,2,3,half,99,old\n");
   Plan plan = PlanWith(Base(128));
@@ -239,9 +239,24 @@ TEST(ResultRowTest, IsValidInputThatGivesThePlanBack) {
   for (const TableFormat format : {TableFormat::kCsv, TableFormat::kJson}) {
     const Row back = Read(Written(table, format), {}).rows.at(0);
     EXPECT_EQ(QueryOf(back), asked);
-    EXPECT_EQ(ValueOrFail(ToPlan(back)), plan);
-    EXPECT_EQ(back.Get("m"), "512");
-    EXPECT_EQ(back.Get("chip"), "Ascend910B3");
+    const Row expected = {{"m", "512"},
+                          {"chip", "Ascend910B3"},
+                          {"status", "ok"},
+                          {"predicted_us", "12.5"},
+                          {"predicted_mac_us", "9.25"},
+                          {"baseline_us", "20"},
+                          {"bound_us", "10"},
+                          {"bottleneck", "cube"},
+                          {"confidence", "calibrated"},
+                          {"deployable", "1"},
+                          {"from_store", "1"},
+                          {"workspace_bytes", "4096"},
+                          {"effort", "fast"},
+                          {"search_us", "3"}};
+    for (const auto& [column, text] : expected.cells()) {
+      EXPECT_EQ(back.Get(column), text) << column;
+    }
+    EXPECT_FALSE(back.Has("message"));
   }
 }
 
@@ -260,7 +275,8 @@ TEST(ResultRowTest, AFailedRowKeepsItsCellsAndLosesItsOldResult) {
   EXPECT_EQ(row.Get("m"), "x");
   EXPECT_FALSE(row.Has("predicted_us"));
   EXPECT_EQ(row.Get("verified"), "0");
-  EXPECT_EQ(ValueOrFail(ToPlan(row)), ErrorPlan("why"));
+  EXPECT_EQ(row.Get("status"), "error");
+  EXPECT_EQ(row.Get("message"), "why");
 }
 
 TEST(ResultRowTest, ARowThatWasReadWronglyDoesNotComeBackAsAnotherProblem) {
@@ -295,6 +311,40 @@ TEST(ResultRowTest, AnOldTimeNeverStandsBesideANewTiling) {
   // The time was of the default for this cell, which the search may have left.
   own.Set("cores", "");
   EXPECT_FALSE(ResultRow(own, changed, Answer::kSearched).Has("duration_us"));
+}
+
+TEST(ResultRowTest, PinsFromFlagsDoNotCostTheVendorsTime) {
+  constexpr char kTable[] =
+      "m,n,k,base_m,duration_us,mac_us\n1,2,3,,30,7\n1,2,3,16,40,8\n";
+  InputOptions options = On910B3();
+  options.defaults.Set("template", "norm");
+  EXPECT_EQ(Read(kTable, options).rows.at(0).Get("duration_us"), "30");
+
+  options.defaults_are_pins = true;
+  const std::vector<Row> rows = Read(kTable, options).rows;
+  EXPECT_EQ(rows.at(0).Get("default_us"), "30");
+  EXPECT_FALSE(rows[0].Has("duration_us") || rows[0].Has("mac_us"));
+  EXPECT_FALSE(rows.at(1).Has("default_us"));
+}
+
+TEST(ResultRowTest, ALeftOverIsDefaultDoesNotReplaceTheVendorsTime) {
+  const Plan plan = PlanWith(Base(64));
+  Row row =
+      Read("m,n,k,base_m,is_default,duration_us\n1,2,3,16,1,30\n").rows.at(0);
+  row = ResultRow(row, plan, Answer::kSearched);
+  EXPECT_EQ(row.Get("default_us"), "30");
+  row.Set("duration_us", "20");
+  row = ResultRow(row, PlanWith(Base(32)), Answer::kSearched);
+  EXPECT_EQ(row.Get("default_us"), "30");
+}
+
+TEST(TableReaderTest, TakesRoundedAxesFromNotesAndNamesNearMisses) {
+  const Table table = Read(
+      "m,n,k,bank_rounded,notes,Transpose B\n"
+      "16,16,16,,cores=20;rounded_up=mk;more\n16,16,16,n,rounded_up=k\n");
+  EXPECT_TRUE(QueryOf(table.rows.at(0)).problem.k_bank_rounded);
+  EXPECT_FALSE(QueryOf(table.rows.at(1)).problem.k_bank_rounded);
+  EXPECT_TRUE(Contains(table.notes, "name it trans_b"));
 }
 
 TEST(ResultRowTest, UnknownsOfAMeasuredRowStayBlank) {

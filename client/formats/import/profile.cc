@@ -131,8 +131,8 @@ std::string RowNotes(const Launches& launches) {
 
 class Profile {
  public:
-  Profile(const CsvHeader& header, std::optional<Chip> chip)
-      : layout_(header), chip_(std::move(chip)) {}
+  Profile(const CsvHeader& header, std::optional<Chip> chip, Row flags)
+      : layout_(header), chip_(std::move(chip)), flags_(std::move(flags)) {}
 
   void Add(const CsvRecord& record);
   size_t problem_count() const { return problems_.size(); }
@@ -147,6 +147,7 @@ class Profile {
 
   Layout layout_;
   std::optional<Chip> chip_;
+  Row flags_;
   std::vector<Launches> problems_;
   absl::flat_hash_map<decltype(KeyOf({}, false)), size_t> index_;
   Tally all_, matmuls_, guessed_, untimed_, without_shapes_;
@@ -208,6 +209,15 @@ void Profile::AddMatmul(const CsvRecord& record, ProfiledMatmul matmul,
       ParseFlag(record.Cell(layout_.hf32)).value_or(false)) {
     problem.a_dtype = problem.b_dtype = DataType::kHf32;
   }
+  // A flag settles what the shapes leave open, and nothing else.
+  const auto settle = [&](absl::string_view column, bool& guessed,
+                          bool& trans) {
+    if (!guessed || !flags_.Has(column)) return;
+    trans = ParseFlag(flags_.Get(column)).value_or(trans);
+    guessed = false;
+  };
+  settle("trans_a", matmul.trans_a_guessed, problem.trans_a);
+  settle("trans_b", matmul.trans_b_guessed, problem.trans_b);
   const absl::string_view type = record.Cell(layout_.type);
   // On the 950, MatMulV3 consults no bank.
   const bool reads_bank = absl::EqualsIgnoreCase(type, "MatMulV3") &&
@@ -297,7 +307,7 @@ std::vector<std::string> Profile::Notes() const {
     notes.push_back(absl::StrCat(
         "transposes are guessed for ", Counted(guessed_.rows, "row"),
         " with a square operand, and may hide two problems in one; see the "
-        "notes column"));
+        "notes column, and settle them with --trans-a=0|1 and --trans-b=0|1"));
   }
   note_problems([](const Launches& l) { return !l.reads_bank; },
                 " ran on operators that read no MatMulV3 bank: such a plan "
@@ -414,7 +424,7 @@ absl::StatusOr<Imported> ImportProfile(Source& source, CsvHeader header,
   if (options.defaults.Has("chip")) {
     CUBEPLAN_ASSIGN_OR_RETURN(chip, ChipOf(options.defaults, options.own_chip));
   }
-  Profile profile(header, std::move(chip));
+  Profile profile(header, std::move(chip), options.defaults);
   CsvReader reader(source, std::move(header));
   for (CsvRecord record; reader.Next(record);) {
     profile.Add(record);

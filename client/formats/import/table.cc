@@ -51,7 +51,9 @@ std::string ColumnName(absl::string_view heading) {
 // The known column that `name` resembles, such as base_m for baseM.
 absl::string_view NearMiss(absl::string_view name) {
   const auto squeezed = [](absl::string_view text) {
-    return absl::StrReplaceAll(HeadingKey(text), {{"_", ""}});
+    return absl::StrReplaceAll(
+        HeadingKey(text),
+        {{"_", ""}, {"transposed", "trans"}, {"transpose", "trans"}});
   };
   const std::string letters = squeezed(name);
   for (const Column& column : KnownColumns()) {

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "gtest/gtest.h"
 #include "kernels/registry.h"
 #include "planner/describe.h"
@@ -223,13 +222,9 @@ TEST(PublishedTilingsTest, VendorTilerBreaksOnlyPitch) {
 
 TEST(PublishedTilingsTest, VendorBankBreaksOnlyWhatItsNotesSay) {
   CUBEPLAN_SKIP_WITHOUT_SHARED_DATA();
-  for (Row row : SharedRows("vendor_bank.csv")) {
+  for (const Row& row : SharedRows("vendor_bank.csv")) {
     if (row.Get("kernel") != "matmul_v3") continue;
     const std::string notes(row.Get("notes"));
-    for (absl::string_view note : absl::StrSplit(notes, ';')) {
-      if (absl::ConsumePrefix(&note, "rounded_up="))
-        row.Set("bank_rounded", note);
-    }
     const Plan plan = ValueOrFail(Evaluate(QueryOf(row)));
     EXPECT_EQ(RulesOf(plan),
               absl::StrContains(notes, "base_align_rule") ? "align-mn" : "")
