@@ -141,6 +141,16 @@ TEST(TCubeTilingTest, ListsWhatTheKernelMustDo) {
   }
 }
 
+TEST(ExportTest, AsksForTheScaleThatThePairOfTypesNeeds) {
+  constexpr char kTable[] = "m,n,k,dtype,c_dtype\n256,256,256,int8,fp16\n";
+  EXPECT_TRUE(
+      Contains(OnlyFile(TryExport(ExportTarget::kHeader, Checked(kTable))),
+               "SetQuantScalar"));
+  EXPECT_TRUE(Contains(
+      OnlyFile(TryExport(ExportTarget::kCatlass, Checked(kTable, "catlass"))),
+      "Scale"));
+}
+
 TEST(ExportTest, NoTargetWritesAnIllegalRow) {
   const std::pair<ExportTarget, const char*> targets[] = {
       {ExportTarget::kTCubeTiling, "matmul_api"},

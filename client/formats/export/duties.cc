@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "client/formats/export/exporters.h"
 #include "domain/arith.h"
+#include "domain/quantisation.h"
 
 namespace cubeplan::formats {
 namespace {
@@ -96,8 +97,8 @@ void AddOutput(const Problem& p, const Tiling& t, Lines& duties) {
   } else {
     duties.emplace_back("Write C without atomics; it need not be zeroed.");
   }
-  if (p.quant != Quant::kNone) {
-    duties.push_back(StrCat("Scale in FixPipe (", p.quant == Quant::kTensor
+  if (const Quant quant = QuantOf(p); quant != Quant::kNone) {
+    duties.push_back(StrCat("Scale in FixPipe (", quant == Quant::kTensor
                                                       ? "SetQuantScalar)."
                                                       : "SetQuantVector)."));
   }

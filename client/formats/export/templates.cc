@@ -10,6 +10,7 @@
 #include "client/formats/text/cells.h"
 #include "client/formats/text/json.h"
 #include "domain/arith.h"
+#include "domain/quantisation.h"
 
 namespace cubeplan::formats {
 namespace {
@@ -107,8 +108,8 @@ std::string CatlassComment(const CheckedRow& row) {
   if (p.epilogue != Epilogue::kNone) {
     absl::StrAppend(&text, " Add the epilogue ", NameOf(p.epilogue), ".");
   }
-  if (p.quant != Quant::kNone) {
-    absl::StrAppend(&text, " Scale per ", NameOf(p.quant), " in FixPipe.");
+  if (QuantOf(p) != Quant::kNone) {
+    absl::StrAppend(&text, " Scale per ", NameOf(QuantOf(p)), " in FixPipe.");
   }
   if (!row.plan.message.empty()) text += " Warning: " + row.plan.message;
   return Wrapped(text, "// ", "// ");
