@@ -54,9 +54,9 @@ void ChooseEntry(Rows rows, const Query& query, PlannerVersions versions,
 
 std::vector<Measurement> MeasurementsOf(Connection& db, const Query& query) {
   std::vector<Measurement> measurements;
-  Rows rows = db.Select(
-      "SELECT record, checksum FROM measurements WHERE key = ? ORDER BY tiling",
-      ProblemKey(query));
+  Rows rows =
+      db.Select("SELECT record, checksum FROM measurements WHERE key = ?",
+                ProblemKey(query));
   while (rows.Next()) {
     v1::StoredMeasurement message;
     rows.Unseal(0, message);
@@ -67,7 +67,9 @@ std::vector<Measurement> MeasurementsOf(Connection& db, const Query& query) {
       measurements.push_back(*std::move(timed));
     }
   }
-  std::ranges::stable_sort(measurements, {}, &Measurement::duration_us);
+  std::ranges::sort(measurements, {}, [](const Measurement& timed) {
+    return std::pair(timed.duration_us, TilingKey(timed.query.tiling));
+  });
   return measurements;
 }
 
@@ -316,7 +318,7 @@ absl::StatusOr<StoreStats> PlanStore::Stats() {
 
 absl::StatusOr<std::vector<std::string>> PlanStore::Check() {
   std::vector<std::string> faults;
-  const absl::Status status = database_.Scan([&](Connection& db) {
+  absl::Status status = database_.Scan([&](Connection& db) {
     for (Rows rows = db.Select("PRAGMA integrity_check"); rows.Next();) {
       if (rows.Text(0) != "ok") faults.push_back(rows.Text(0));
     }

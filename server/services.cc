@@ -313,7 +313,7 @@ class JobsService final : public v1::Jobs::Service {
   }
 
   absl::StatusOr<Job> Receive(ServerReader<v1::SubmitJobRequest>* reader) {
-    const absl::Status unfinished = absl::InvalidArgumentError(
+    absl::Status unfinished = absl::InvalidArgumentError(
         "the stream ended before a part with `last` set, so no job was made");
     v1::SubmitJobRequest part;
     if (!reader->Read(&part)) return unfinished;
