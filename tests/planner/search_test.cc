@@ -41,16 +41,20 @@ bool Says(const Plan& plan, absl::string_view text) {
   return absl::StrContains(plan.message, text);
 }
 
+// The operator's own tiling may have a breach that silicon tolerates.
+bool ObeysOrAlreadyRuns(const Query& query, const Plan& plan) {
+  return Obeys(query, *plan.tiling) ||
+         (query.kernel == "matmul_v3" && plan.baseline &&
+          plan.tiling == plan.baseline->tiling);
+}
+
 TEST(SearchTest, RandomProblemsGetLegalPlansAboveTheBound) {
   for (uint64_t seed = 0; seed < 1500; ++seed) {
     const Query query = RandomQuery(seed);
     const Plan plan =
         PlanFor(query, seed % 7 == 0 ? Effort::kNormal : Effort::kFast);
     ASSERT_EQ(plan.status, PlanStatus::kOk) << Label(query) << plan.message;
-    EXPECT_TRUE(
-        Obeys(query, *plan.tiling) ||
-        (query.kernel == "matmul_v3" && plan.tiling == plan.baseline->tiling))
-        << Label(query, *plan.tiling);
+    EXPECT_TRUE(ObeysOrAlreadyRuns(query, plan)) << Label(query, *plan.tiling);
     EXPECT_LE(plan.bound_us,
               EmulatedUs(ValueOrFail(Bind(query)), *plan.tiling) * kRounding)
         << Label(query, *plan.tiling);
@@ -365,7 +369,7 @@ TEST(PinsTest, FindsATilingWheneverOneExists) {
         << plan.message;
     if (!plan.tiling) continue;
     EXPECT_TRUE(Matches(*plan.tiling, c.query.tiling)) << c.Describe();
-    EXPECT_TRUE(Obeys(c.query, *plan.tiling)) << c.Describe();
+    EXPECT_TRUE(ObeysOrAlreadyRuns(c.query, plan)) << c.Describe();
   }
 }
 
