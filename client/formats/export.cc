@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "client/formats/export/exporters.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/vendor/bank.h"
@@ -19,6 +20,15 @@ std::optional<absl::string_view> KernelOf(ExportTarget target) {
   if (target == ExportTarget::kTriton) return std::nullopt;
   if (target == ExportTarget::kBank) return kBankKernel;
   return target == ExportTarget::kCatlass ? "catlass" : kDefaultKernel;
+}
+
+// Without the row's place, so that rows which fail alike are counted together.
+std::string FailureOf(const CheckedRow& row) {
+  absl::string_view cause = row.plan.message;
+  if (absl::ConsumePrefix(&cause, row.row.origin())) {
+    cause = absl::StripPrefix(absl::StripPrefix(cause, ": "), ", ");
+  }
+  return absl::StrCat(NameOf(row.plan.status), ": ", cause);
 }
 
 absl::StatusOr<Exported> Write(ExportTarget target, Rows rows,
@@ -83,8 +93,7 @@ absl::StatusOr<Exported> Export(ExportTarget target,
   for (const CheckedRow& row : rows) {
     if (row.plan.status != PlanStatus::kOk || !row.plan.tiling.has_value()) {
       ++failed_rows;
-      omissions.Add(
-          row, absl::StrCat(NameOf(row.plan.status), ": ", row.plan.message));
+      omissions.Add(row, FailureOf(row));
     } else if (kernel.has_value() && row.query.kernel != *kernel) {
       omissions.Add(row, absl::StrFormat(
                              "the plan is for the kernel %s, and --to %s takes "

@@ -151,6 +151,16 @@ TEST(ExportTest, AsksForTheScaleThatThePairOfTypesNeeds) {
       "Scale"));
 }
 
+TEST(ExportTest, CountsRowsThatFailAlikeTogether) {
+  std::vector<CheckedRow> rows;
+  for (const Row& row : Read("m,n,k\n1,2,\n3,4,\n").rows) {
+    rows.push_back({row, {}, ErrorPlan(ToQuery(row).status().message())});
+  }
+  EXPECT_TRUE(Contains(
+      NotesOf(TryExport(ExportTarget::kHeader, rows)),
+      "2 rows not written (in.csv, line 2; in.csv, line 3): error: column k"));
+}
+
 TEST(ExportTest, NoTargetWritesAnIllegalRow) {
   const std::pair<ExportTarget, const char*> targets[] = {
       {ExportTarget::kTCubeTiling, "matmul_api"},
