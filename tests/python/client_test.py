@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import faulthandler
 import os
 import shutil
 import subprocess
@@ -38,6 +39,8 @@ class TorchDtype:
 
 class ClientTest(unittest.TestCase):
     def setUp(self):
+        # A hang says where it is.
+        faulthandler.dump_traceback_later(120, exit=True)
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def serve(self, *flags, store="store.db"):

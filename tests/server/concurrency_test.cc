@@ -236,6 +236,7 @@ TEST_F(JobTest, RequestIdMakesOneJobEvenFromRacingClients) {
     });
   }
   std::vector<int64_t> given;
+  given.reserve(ids.size());
   for (auto& id : ids) given.push_back(id.get());
   const std::vector<Job> jobs = Must(client->ListJobs());
   ASSERT_EQ(jobs.size(), 1);

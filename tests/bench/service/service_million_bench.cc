@@ -55,7 +55,7 @@ PeakMib RunJob(int64_t rows, int64_t problems) {
 }  // namespace
 }  // namespace cubeplan::harness
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const int64_t one_in =
       argc > 1 ? std::clamp(std::atoi(argv[1]), 1, 1000) : 10;
   const auto small = cubeplan::harness::RunJob(100'000, 100'000 / one_in);
@@ -63,4 +63,7 @@ int main(int argc, char** argv) {
   absl::PrintF(
       "ten times the rows: server %.2fx, client %.2fx the memory (target 2x)\n",
       large.server / small.server, large.client / small.client);
+} catch (const std::exception& error) {
+  absl::FPrintF(stderr, "%s\n", error.what());
+  return 1;
 }
