@@ -11,9 +11,9 @@ namespace {
 
 // Nine in ten of the published operator times are within this. They are on
 // other chips, shapes and cache states than the fit saw.
-constexpr double kExtrapolatedTimeError = 0.25;
-// Nothing measures the rest, so these are assumptions: ratios go wrong as much
-// more as times do, and with no timings at all the error doubles.
+constexpr double kExtrapolatedTimeError = 0.26;
+// Nothing measures the rest, so these are assumptions: ratios go a quarter
+// further wrong, and with no timings at all the error doubles.
 constexpr double kExtrapolatedRatioFactor = 1.25;
 constexpr double kUncalibratedTimeError = 0.5;
 constexpr double kUncalibratedRatioError = 0.3;

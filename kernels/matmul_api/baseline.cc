@@ -326,6 +326,12 @@ Baseline VendorBaseline(const Workload& workload) {
   if (auto variant = SplitKVariant(workload)) {
     baseline.variants.push_back(*std::move(variant));
   }
+  // The tiler leaves a batch to the user, who would try whole matrices a core.
+  const int64_t ways =
+      std::min(MatrixCount(workload.problem), workload.usable_cores());
+  if (ways != baseline.variants.front().batch_cores) {
+    baseline.variants.push_back(Complete(workload, {.batch_cores = ways}));
+  }
   return baseline;
 }
 

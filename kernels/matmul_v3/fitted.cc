@@ -36,9 +36,9 @@ struct TimedMode {
 // last mode's times are the worst, and stand in for the modes with no timings.
 constexpr double kRatioErrorAcrossTemplates = 0.19;
 constexpr TimedMode kTimedModes[] = {{Mode::kBase, 0.15, 0.08},
-                                     {Mode::kDeterministicSplitK, 0.12, 0.14},
+                                     {Mode::kDeterministicSplitK, 0.13, 0.10},
                                      {Mode::kBFullLoad, 0.18, 0.26},
-                                     {Mode::kSingleCoreSplitK, 0.23, 0.25}};
+                                     {Mode::kSingleCoreSplitK, 0.22, 0.21}};
 
 absl::string_view Gap(const Workload& workload, const Tiling& tiling) {
   const Problem& p = workload.problem;

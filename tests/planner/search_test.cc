@@ -429,5 +429,14 @@ TEST(ConstraintsTest, SmallestL1BudgetThatHoldsTwoFractalsSuffices) {
   }
 }
 
+TEST(SearchTest, ClaimsNoGainFromABaselineThatCutsExpertsIntoSlivers) {
+  Query query = QueryOf(16, 512, 7168, "matmul_api", "910B4");
+  query.problem.trans_b = false;
+  query.problem.groups = 256;
+  const Plan plan = ValueOrFail(FindPlan(query));
+  ASSERT_TRUE(plan.baseline.has_value());
+  EXPECT_LT(plan.baseline->predicted_us, 1.2 * plan.predicted_us);
+}
+
 }  // namespace
 }  // namespace cubeplan

@@ -133,7 +133,7 @@ void PrintPolicyGains(const Groups& groups) {
       if (default_us > 0) contenders.back().role = Contender::Role::kCandidate;
       if (default_us == 0) default_us = row.measured_us;
     }
-    if (default_us == 0 || rows.size() < 2) continue;
+    if (default_us == 0) continue;
     const auto gain = [&](const HeldOut& row) {
       return std::log(default_us / row.measured_us);
     };
