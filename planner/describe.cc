@@ -75,6 +75,10 @@ Plan DescribeTimed(const BoundQuery& query, TimedTiling timed) {
       .buffers = kernel.Buffers(workload, timed.tiling),
       .workspace_bytes = timed.workspace_bytes,
       .deployable = kernel.Deployable(workload, timed.tiling)};
+  // An estimate is a closed form, and can fall a little short of the bound.
+  if (plan.time_kind == TimeKind::kEstimated) {
+    plan.predicted_us = std::max(plan.predicted_us, plan.bound_us);
+  }
   plan.tiling = std::move(timed.tiling);
   return plan;
 }

@@ -61,6 +61,14 @@ TEST(SearchTest, RandomProblemsGetLegalPlansAboveTheBound) {
   }
 }
 
+TEST(SearchTest, AnEstimateIsNeverGivenBelowTheBound) {
+  const BoundQuery bound = ValueOrFail(Bind(QueryOf(512, 512, 512)));
+  const Plan plan = DescribeTimed(bound, {.tiling = TilingOfRow(bound),
+                                          .timing = {.task_us = 0.001},
+                                          .time_kind = TimeKind::kEstimated});
+  EXPECT_EQ(plan.predicted_us, plan.bound_us);
+}
+
 TEST(SearchTest, BoundHoldsForTilingsOutsideTheSpace) {
   for (uint64_t seed = 0; seed < 600; ++seed) {
     const RandomCase c =
