@@ -424,6 +424,30 @@ TEST(BankTest, AnIntervalGetsAnEntryForEachOfItsKeys) {
   EXPECT_EQ(keys, "16 32m 32 48m ");
 }
 
+TEST(BankTest, LeavesTheKeysOfAnIntervalWhereTheDefaultIsFaster) {
+  const std::vector<CheckedRow> rows = Checked(
+      "m_min,m_max,n,k,base_m,base_n\n16,48,512,512,16,32\n", "matmul_v3");
+  const auto gaining_from_32 = [](const Query& query) {
+    Plan plan = ValueOrFail(Evaluate(query));
+    plan.baseline->predicted_us =
+        plan.predicted_us * (query.problem.m < 32 ? 0.5 : 2);
+    return plan;
+  };
+  CheckedRow row = rows.at(0);
+  row.row.Set("effort", "normal");
+  const auto exported =
+      Export(ExportTarget::kBank, {row},
+             {.evaluate = gaining_from_32,
+              .existing = [](absl::string_view) { return ""; }});
+  const Table bank = Read(OnlyFile(exported), {}, kBankName);
+  std::string keys;
+  for (const Row& entry : bank.rows) {
+    absl::StrAppend(&keys, entry.Get("m"), entry.Get("bank_rounded"), " ");
+  }
+  EXPECT_EQ(keys, "32 48m 48 ");
+  EXPECT_TRUE(Contains(NotesOf(exported), "default is faster"));
+}
+
 TEST(BankTest, KeepsACoreCountThatIsNotTheChips) {
   constexpr char kName[] = "Ascend910B3_16_AiCore_MatMulV3_runtime_kb.json";
   const std::string bank = OnlyFile(TryExport(

@@ -145,8 +145,16 @@ std::vector<Problem> Siblings(Problem p) {
   return siblings;
 }
 
+// A search compares an interval with the operator's default only at its m_max.
+// A tiling that the user chose is theirs to deploy, and under limits the
+// baseline is not that default.
+bool MustGainAtEachKey(const CheckedRow& row) {
+  return row.query.m_min > 0 && row.row.Has("effort") &&
+         row.query.constraints == Constraints{};
+}
+
 struct Verdict {
-  std::string objection;  // Empty if the tiling is legal for all.
+  std::string objection;  // Empty if the tiling may be written.
   double total_us = 0;    // Over the rows, by their counts.
 };
 
@@ -171,6 +179,7 @@ absl::StatusOr<Verdict> Judge(const Use& donor, const std::vector<Use>& uses,
     if (sibling == donor.query().problem) continue;
     checks.emplace_back(donor.query(), 0).first.problem = sibling;
   }
+  double default_us = 0;
   for (auto& [query, count] : checks) {
     query.tiling = AsPartial(donor.tiling());
     CUBEPLAN_ASSIGN_OR_RETURN(const Plan plan, options.evaluate(query));
@@ -180,9 +189,16 @@ absl::StatusOr<Verdict> Judge(const Use& donor, const std::vector<Use>& uses,
           "no tiling given is legal for all the problems that share its key; "
           "for %dx%dx%d %s: %s",
           p.m, p.n, p.k, NameOf(p.a_dtype), plan.message);
-      break;
+      return verdict;
     }
     verdict.total_us += count * plan.predicted_us;
+    default_us += count * (plan.baseline ? plan.baseline->predicted_us
+                                         : plan.predicted_us);
+  }
+  if (MustGainAtEachKey(*donor.row) && verdict.total_us > default_us) {
+    verdict.objection =
+        "at some M of its interval the operator's default is faster, and those "
+        "keys get no entry";
   }
   return verdict;
 }
