@@ -14,6 +14,8 @@
 namespace cubeplan {
 namespace {
 
+// CANCELLED is what a stopping server gives the calls that it has not taken up.
+// gRPC never retries a call that its own caller cancelled.
 constexpr char kServiceConfig[] = R"({
   "loadBalancingConfig": [{"round_robin": {}}],
   "methodConfig": [{
@@ -23,7 +25,7 @@ constexpr char kServiceConfig[] = R"({
       "initialBackoff": "0.1s",
       "maxBackoff": "2s",
       "backoffMultiplier": 2,
-      "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"]
+      "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED"]
     }
   }]
 })";
@@ -90,10 +92,11 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> ChannelTo(
   arguments.SetServiceConfigJSON(kServiceConfig);
   if (!options.tls_server_name.empty()) {
     arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, options.tls_server_name);
-  } else if (addresses.size() > 1) {
+  } else if (options.addresses.size() > 1) {
+    // One name for the whole list, also on the channel to one of its servers.
     arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, target.starts_with("unix:")
                                                         ? "localhost"
-                                                        : addresses[0]);
+                                                        : options.addresses[0]);
   }
   // A cluster's http_proxy leads out of it, not to its own servers.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

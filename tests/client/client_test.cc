@@ -1,3 +1,4 @@
+#include <atomic>
 #include <thread>
 #include <vector>
 
@@ -171,6 +172,18 @@ TEST_F(ClientTest, ServerThatIsDownIsNamedOrWaitedFor) {
       Code::kUnavailable, options.listen));
   Start(options);
   EXPECT_TRUE(IsOk(waiting.get().status()));
+}
+
+// As a stopping server does with the calls that it has not taken up.
+TEST_F(ClientTest, CallThatTheServerCancelsIsSentAgain) {
+  std::atomic<int> attempts = 0;
+  planner.functions.evaluate = [&](const Query&) -> absl::StatusOr<Plan> {
+    if (++attempts == 1) return absl::CancelledError();
+    return Plan{.status = PlanStatus::kOk};
+  };
+  Start();
+  EXPECT_TRUE(IsOk(client->Evaluate(QueryOf(1)).status()));
+  EXPECT_EQ(attempts, 2);
 }
 
 TEST(ReplicaTest, BatchIsSpreadAndFinishesWhenAServerDies) {

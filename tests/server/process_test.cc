@@ -177,6 +177,14 @@ TEST_F(ProcessTest, MutualTlsAdmitsOnlyClientsOfItsAuthority) {
             Code::kUnavailable);
   EXPECT_EQ(anonymous.get().code(), Code::kUnavailable);
 
+  // The certificate holds only the first name of this list.
+  const std::string address = server.Address();
+  options.addresses = {"localhost" + address.substr(address.rfind(':')),
+                       address};
+  options.tls_server_name.clear();
+  EXPECT_TRUE(IsOk(
+      Must(Client::Create(options))->RecordMeasurements({{QueryOf(1), 1.0}})));
+
   ServerProcess mismatched(store,
                            {"--tls-cert", cert, "--tls-key", member_key});
   EXPECT_EQ(mismatched.Wait(), 4);
