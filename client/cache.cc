@@ -82,7 +82,7 @@ const PlanCache::Entry* PlanCache::Best(const Query& query, Match match) const {
     const Query& done = place->second.query;
     const bool fits =
         match == Match::kInRange
-            ? RangeHolds(done, query)
+            ? RangeAnswers(done, place->second.plans, query)
             : done.m_min == query.m_min && done.problem.m == query.problem.m;
     if (fits && LookedAsHard(done, query) && SameQuestion(done, query) &&
         done.calibration == query.calibration &&

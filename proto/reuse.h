@@ -26,9 +26,12 @@ inline bool LookedAsHard(const Query& done, const Query& asked) {
   return done.effort >= asked.effort && done.top >= asked.top;
 }
 
-// Whether `done` is a range that holds every M of `asked`.
-inline bool RangeHolds(const Query& done, const Query& asked) {
-  return done.m_min > 0 && done.problem.m >= asked.problem.m &&
+// Whether `done` is a range whose `intervals` answer every M of `asked`. That a
+// range has no legal plan says nothing of its parts.
+inline bool RangeAnswers(const Query& done, const std::vector<Plan>& intervals,
+                         const Query& asked) {
+  return done.m_min > 0 && intervals[0].status == PlanStatus::kOk &&
+         done.problem.m >= asked.problem.m &&
          done.m_min <= (asked.m_min > 0 ? asked.m_min : asked.problem.m);
 }
 

@@ -35,7 +35,7 @@ void ChooseEntry(Rows rows, const Query& query, PlannerVersions versions,
     }
     const bool same_m = entry->query.m_min == query.m_min &&
                         entry->query.problem.m == query.problem.m;
-    if (!same_m && !RangeHolds(entry->query, query)) continue;
+    if (!same_m && !RangeAnswers(entry->query, entry->plans, query)) continue;
     const bool stale = entry->rules_version != versions.rules ||
                        entry->model_version != versions.model ||
                        entry->query.calibration != query.calibration;
@@ -99,6 +99,44 @@ bool AddPlan(Connection& db, const StoredPlan& entry, const Sealed& record) {
          entry.rules_version, entry.model_version, constants,
          absl::ToUnixMillis(entry.stored_at), record);
   return true;
+}
+
+int64_t AddMeasurement(Connection& db, const StoredMeasurement& stored) {
+  v1::StoredMeasurement message;
+  ToProto(stored, &message);
+  const Query& query = stored.measurement.query;
+  return db.Run(
+      "INSERT INTO measurements VALUES (NULL, ?1, ?2, ?3, ?4, ?5) "
+      "ON CONFLICT (key, tiling) DO UPDATE "
+      "SET recorded_ms = ?3, record = ?4, checksum = ?5 "
+      "WHERE ?3 >= recorded_ms AND ?5 != checksum",
+      ProblemKey(query), TilingKey(query.tiling), message.recorded_unix_ms(),
+      Sealed(message));
+}
+
+// Makes `fresh` follow the stored time of its tiling: it is dated later, even
+// if another machine's clock was ahead, and answers every query that that did.
+void Succeed(Connection& db, StoredMeasurement& fresh) {
+  Query& query = fresh.measurement.query;
+  Rows row = db.Select(
+      "SELECT recorded_ms, record, checksum FROM measurements "
+      "WHERE key = ? AND tiling = ?",
+      ProblemKey(query), TilingKey(query.tiling));
+  if (!row.Next()) return;
+  fresh.recorded_at =
+      std::max(fresh.recorded_at,
+               absl::FromUnixMillis(row.Int(0)) + absl::Milliseconds(1));
+  v1::StoredMeasurement message;
+  if (row.TryUnseal(1, message) < 0) return;
+  const v1::Constraints& earlier = message.measurement().query().constraints();
+  const auto wider = [](int64_t a, int64_t b) {
+    return a == 0 || b == 0 ? 0 : std::max(a, b);
+  };
+  Constraints& limits = query.constraints;
+  limits.max_cores = wider(limits.max_cores, earlier.max_cores());
+  limits.l1_budget_bytes =
+      wider(limits.l1_budget_bytes, earlier.l1_budget_bytes());
+  limits.deterministic = limits.deterministic && earlier.deterministic();
 }
 
 // Pages through `sql`, which gives (id, record, checksum) after an id.
@@ -212,6 +250,18 @@ absl::StatusOr<int64_t> PlanStore::AddPlans(
   return added;
 }
 
+absl::Status PlanStore::Record(std::vector<Measurement> measurements) {
+  if (measurements.empty()) return absl::OkStatus();
+  return database_.Write(Survives::kPowerLoss, [&](Connection& db) {
+    for (Measurement& timed : measurements) {
+      StoredMeasurement fresh{std::move(timed), absl::Now()};
+      Succeed(db, fresh);
+      AddMeasurement(db, fresh);
+    }
+    return absl::OkStatus();
+  });
+}
+
 absl::StatusOr<int64_t> PlanStore::AddMeasurements(
     absl::Span<const StoredMeasurement> measurements) {
   if (measurements.empty()) return 0;
@@ -219,16 +269,7 @@ absl::StatusOr<int64_t> PlanStore::AddMeasurements(
   CUBEPLAN_RETURN_IF_ERROR(
       database_.Write(Survives::kPowerLoss, [&](Connection& db) {
         for (const StoredMeasurement& stored : measurements) {
-          v1::StoredMeasurement message;
-          ToProto(stored, &message);
-          const Query& query = stored.measurement.query;
-          added += db.Run(
-              "INSERT INTO measurements VALUES (NULL, ?1, ?2, ?3, ?4, ?5) "
-              "ON CONFLICT (key, tiling) DO UPDATE "
-              "SET recorded_ms = ?3, record = ?4, checksum = ?5 "
-              "WHERE ?3 >= recorded_ms AND ?5 != checksum",
-              ProblemKey(query), TilingKey(query.tiling),
-              message.recorded_unix_ms(), Sealed(message));
+          added += AddMeasurement(db, stored);
         }
         return absl::OkStatus();
       }));

@@ -40,6 +40,8 @@ class PlanStore {
   // Adds each entry unless one as well founded is there, and drops those that
   // it supersedes. Returns how many it added.
   absl::StatusOr<int64_t> AddPlans(absl::Span<const StoredPlan* const> entries);
+  // Replaces any time of the same tilings, whatever its date.
+  absl::Status Record(std::vector<Measurement> measurements);
   // Of two times of one tiling, keeps the later. Returns how many were news.
   absl::StatusOr<int64_t> AddMeasurements(
       absl::Span<const StoredMeasurement> measurements);

@@ -167,7 +167,7 @@ absl::Status Planning::AnswerBatch(
 }
 
 absl::Status Planning::Record(std::vector<Measurement> measurements) {
-  std::vector<StoredMeasurement> complete;
+  std::vector<Measurement> complete;
   for (Measurement& given : measurements) {
     absl::StatusOr<Measurement> timed =
         CompleteMeasurement(planner_, std::move(given));
@@ -175,9 +175,9 @@ absl::Status Planning::Record(std::vector<Measurement> measurements) {
       return At(absl::StrCat("measurements[", complete.size(), "]"),
                 timed.status());
     }
-    complete.push_back({*std::move(timed), absl::Now()});
+    complete.push_back(*std::move(timed));
   }
-  return store_.AddMeasurements(complete).status();
+  return store_.Record(std::move(complete));
 }
 
 absl::StatusOr<CalibrationResult> Planning::Calibrate(

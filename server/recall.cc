@@ -18,6 +18,15 @@ absl::StatusOr<Plan> EvaluateTiling(const PlannerFunctions& planner,
   return planner.evaluate(query);
 }
 
+bool IsWithin(const Constraints& asked, const Constraints& timed_under) {
+  const auto within = [](int64_t limit, int64_t wider) {
+    return wider == 0 || (limit > 0 && limit <= wider);
+  };
+  return within(asked.max_cores, timed_under.max_cores) &&
+         within(asked.l1_budget_bytes, timed_under.l1_budget_bytes) &&
+         (asked.deterministic || !timed_under.deterministic);
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Plan>> PlansFromEntry(
@@ -37,6 +46,7 @@ absl::StatusOr<std::vector<Plan>> PlansFromEntry(
 std::optional<Plan> MeasuredPlan(const PlannerFunctions& planner,
                                  const Query& query,
                                  absl::Span<const Measurement> measurements) {
+  std::optional<Plan> fastest;
   for (const Measurement& timed : measurements) {
     if (!query.improve &&
         !Matches(Overlay({}, timed.query.tiling), query.tiling)) {
@@ -45,11 +55,16 @@ std::optional<Plan> MeasuredPlan(const PlannerFunctions& planner,
     absl::StatusOr<Plan> plan =
         EvaluateTiling(planner, query, timed.query.tiling);
     if (!plan.ok() || plan->status != PlanStatus::kOk) continue;
-    plan->time_kind = TimeKind::kMeasured;
-    plan->measured_us = timed.duration_us;
-    plan->effort = query.effort;
-    MarkReused(query.top, *plan);
-    return *std::move(plan);
+    if (!fastest.has_value()) {
+      fastest = *std::move(plan);
+      fastest->time_kind = TimeKind::kMeasured;
+      fastest->measured_us = timed.duration_us;
+      fastest->effort = query.effort;
+      MarkReused(query.top, *fastest);
+    }
+    // The best on two cores is no answer for the whole chip, unless it beats
+    // a tiling that was timed with as much freedom as the query has.
+    if (IsWithin(query.constraints, timed.query.constraints)) return fastest;
   }
   return std::nullopt;
 }
@@ -90,6 +105,7 @@ absl::StatusOr<Measurement> CompleteMeasurement(const PlannerFunctions& planner,
   measurement.query = {.chip = query.chip,
                        .kernel = query.kernel,
                        .problem = query.problem,
+                       .constraints = query.constraints,
                        .tiling = AsPartial(*plan.tiling)};
   return measurement;
 }

@@ -19,7 +19,8 @@ absl::StatusOr<std::vector<Plan>> PlansFromEntry(
     const PlannerFunctions& planner, const Query& query, StoredPlan entry);
 
 // The first of `measurements` that keeps the query's pins and constraints, and
-// that today's rules allow.
+// that today's rules allow. None, if all such were timed under constraints that
+// the query lacks.
 std::optional<Plan> MeasuredPlan(const PlannerFunctions& planner,
                                  const Query& query,
                                  absl::Span<const Measurement> measurements);
@@ -27,8 +28,9 @@ std::optional<Plan> MeasuredPlan(const PlannerFunctions& planner,
 // `measured`, with the plan that it outranks among its alternatives.
 Plan Outranking(Plan measured, const Plan& predicted, const Query& query);
 
-// `measurement` as the store keeps it: canonical, with nothing but the problem
-// and the whole tiling that ran. InvalidArgument if that is illegal.
+// `measurement` as the store keeps it: canonical, with nothing but the problem,
+// the constraints and the whole tiling that ran. InvalidArgument if that is
+// illegal.
 absl::StatusOr<Measurement> CompleteMeasurement(const PlannerFunctions& planner,
                                                 Measurement measurement);
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <random>
+#include <set>
 #include <unordered_set>
 #include <utility>
 
@@ -56,25 +57,19 @@ bool HasBuiltinChip(const v1::StoredPlan& entry) {
   return chip.ok() && FindChip(chip->name) == chip;
 }
 
-// Writes the plan that the measurements of `timed`'s problem make, if any.
-absl::Status ExportMeasuredPlan(PlanStore& store,
-                                const StoredMeasurement& timed,
+// Writes what measurements make the answer to `entry`'s query, if they do.
+absl::Status ExportMeasuredPlan(PlanStore& store, StoredPlan entry,
                                 const RecordSink& write) {
-  Query query = timed.measurement.query;
-  query.tiling = {};
-  query.effort = Effort::kExhaustive;  // It answers every effort.
+  const Query& query = entry.query;
   CUBEPLAN_ASSIGN_OR_RETURN(const PlanStore::Found found,
                             store.Find(query, PlanStore::Reach::kAsSearch));
   const std::optional<Plan> plan =
       MeasuredPlan(RealPlanner(), query, found.measurements);
   if (!plan.has_value()) return absl::OkStatus();
+  entry.plans = {
+      entry.plans.empty() ? *plan : Outranking(*plan, entry.plans[0], query)};
   v1::Record record;
-  ToProto(StoredPlan{.query = std::move(query),
-                     .plans = {*plan},
-                     .rules_version = store.versions().rules,
-                     .model_version = store.versions().model,
-                     .stored_at = timed.recorded_at},
-          record.mutable_measured_plan());
+  ToProto(entry, record.mutable_measured_plan());
   record.mutable_measured_plan()->set_builtin_chip(
       HasBuiltinChip(record.measured_plan()));
   return write(record);
@@ -82,22 +77,39 @@ absl::Status ExportMeasuredPlan(PlanStore& store,
 
 absl::Status ExportRecords(PlanStore& store, const RecordSink& write,
                            StoreCounts& counts) {
-  CUBEPLAN_RETURN_IF_ERROR(store.ListPlans([&](const v1::Record& record) {
+  std::unordered_set<int64_t> timed_problems;
+  std::set<std::pair<int64_t, int64_t>> timed_questions;
+  CUBEPLAN_RETURN_IF_ERROR(store.ListMeasurements([&](const v1::Record&
+                                                          record) {
+    ++counts.measurements;
+    CUBEPLAN_RETURN_IF_ERROR(write(record));
+    absl::StatusOr<StoredMeasurement> timed = FromProto(record.measurement());
+    if (!timed.ok()) return absl::OkStatus();
+    Query& query = timed->measurement.query;
+    query.tiling = {};
+    query.effort = Effort::kExhaustive;  // It answers every effort.
+    timed_problems.insert(ProblemKey(query));
+    if (!timed_questions.emplace(QuestionKey(query), query.problem.m).second) {
+      return absl::OkStatus();
+    }
+    return ExportMeasuredPlan(store,
+                              {.query = std::move(query),
+                               .rules_version = store.versions().rules,
+                               .model_version = store.versions().model,
+                               .stored_at = timed->recorded_at},
+                              write);
+  }));
+  return store.ListPlans([&](const v1::Record& record) {
     if (record.plan().plans(0).stale()) return absl::OkStatus();
     ++counts.plans;
     v1::Record marked = record;
     marked.mutable_plan()->set_builtin_chip(HasBuiltinChip(record.plan()));
-    return write(marked);
-  }));
-  std::unordered_set<int64_t> problems;
-  return store.ListMeasurements([&](const v1::Record& record) {
-    ++counts.measurements;
-    CUBEPLAN_RETURN_IF_ERROR(write(record));
-    const absl::StatusOr<StoredMeasurement> timed =
-        FromProto(record.measurement());
-    return timed.ok() &&
-                   problems.insert(ProblemKey(timed->measurement.query)).second
-               ? ExportMeasuredPlan(store, *timed, write)
+    CUBEPLAN_RETURN_IF_ERROR(write(marked));
+    if (timed_problems.empty()) return absl::OkStatus();
+    // A search with pins, constraints or a calibration is outranked too.
+    absl::StatusOr<StoredPlan> entry = FromProto(record.plan());
+    return entry.ok() && timed_problems.contains(ProblemKey(entry->query))
+               ? ExportMeasuredPlan(store, *std::move(entry), write)
                : absl::OkStatus();
   });
 }

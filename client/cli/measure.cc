@@ -119,22 +119,36 @@ class Measurer {
   }
 
   // The store takes the fastest recorded tiling as the plan, so one that was
-  // faster only within the noise is left out.
+  // faster only within the noise is left out, unless it has an older time.
   absl::Status Record(const Candidate& winner) {
     std::vector<Measurement> measurements;
     for (const Candidate& candidate : candidates_) {
-      if (!candidate.failure.ok()) continue;
-      const formats::KernelTime time = MedianRun(candidate);
-      if (&candidate != &winner &&
-          time.duration_us <= MedianRun(winner).duration_us) {
-        continue;
-      }
       Query query = candidate.result.query;
       query.m_min = 0;
+      query.improve = false;
       query.tiling = AsPartial(*candidate.result.plan.tiling);
-      measurements.push_back({query, time.duration_us, time.pipe_us});
+      if (!candidate.failure.ok()) {
+        if (WasTimedBefore(query)) {
+          Warn(absl::StrCat(TilingText(*candidate.result.plan.tiling),
+                            " failed, but the store keeps its earlier time and "
+                            "may still answer with it; `cubeplan store prune "
+                            "--measurements` deletes all times"));
+        }
+        continue;
+      }
+      const formats::KernelTime time = MedianRun(candidate);
+      if (&candidate == &winner ||
+          time.duration_us > MedianRun(winner).duration_us ||
+          WasTimedBefore(query)) {
+        measurements.push_back({query, time.duration_us, time.pipe_us});
+      }
     }
     return service_.client().RecordMeasurements(measurements);
+  }
+
+  bool WasTimedBefore(const Query& pinned) {
+    const auto stored = service_.client().Lookup(pinned);
+    return stored.ok() && stored->front().time_kind == TimeKind::kMeasured;
   }
 
   Result ResultOf(const Question& question, std::optional<size_t> winner) {

@@ -48,6 +48,14 @@ class MeasureTest(CliTest):
         [plan] = self.table(f"plan {SHAPE}")
         self.assertEqual(tiling_of(plan), tiling_of(row))
 
+    def test_a_second_trial_replaces_a_time_that_it_disproves(self):
+        lucky = self.measure("[ $n = 1 ] && echo 10 || echo 100")
+        self.measure("echo >>$n; echo $((90 + 5 * $(wc -l <$n) - 3 * (n == 1)))")
+        [plan] = self.table(f"plan {SHAPE}")
+        self.assertEqual((tiling_of(plan), plan["duration_us"]), (tiling_of(lucky), "102"))
+        result = self.cubeplan(f"measure {SHAPE} --run", NUMBER + "[ $n != 1 ] && echo 100")
+        self.assertIn("keeps its earlier time", " ".join(result.stderr.split()))
+
     def test_one_slow_launch_does_not_hide_a_gain(self):
         row = self.measure("[ -f warm ] || { touch warm; echo 900; exit; }; "
                            "[ $n = 1 ] && echo 90 || echo 100")

@@ -117,6 +117,12 @@ class ClientTest(unittest.TestCase):
         self.assertRaises(cubeplan.NotFound, offline.tiling_for, quick(3001, 8192, 8192))
         self.assertRaises(cubeplan.NotFound, offline.plan, quick(5, 8192, 8192))
 
+    def test_range_without_a_plan_says_nothing_of_its_parts(self):
+        self.assertRaises(cubeplan.NoLegalPlan, self.client(self.serve()[1]).plan_range,
+                          quick(70000, m_min=1, trans_a=True))
+        offline = self.client(snapshot=self.snapshot())
+        self.assertRaises(cubeplan.NotFound, offline.lookup, quick(100, trans_a=True))
+
     def test_damaged_snapshot_is_refused(self):
         self.client(self.serve()[1]).plan(quick(1))
         sound = self.snapshot().read_bytes()
@@ -138,6 +144,15 @@ class ClientTest(unittest.TestCase):
         self.assertEqual([m for m, answer in enumerate(answers) if answer.error],
                          [0, *range(16, 40)])
         self.assertEqual(answers[299].plans[0].tiling, client.plan(queries[299]).tiling)
+
+    def test_no_call_fails_while_replicas_stop(self):
+        servers = [self.serve(store=f"{i}.db") for i in range(4)]
+        client = self.client(*(address for _, address in servers), cache_entries=0)
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            for i, plan in enumerate(pool.map(client.plan, [quick(1)] * 600), 1):
+                self.assertEqual(plan.status, "ok")
+                if i in (150, 300, 450):
+                    servers.pop()[0].terminate()
 
     @unittest.skipUnless(shutil.which("openssl"), "needs openssl")
     def test_tls_and_tokens(self):

@@ -154,6 +154,73 @@ TEST_F(StoreTest, MeasuredTilingMustKeepTheConstraints) {
   EXPECT_EQ(plan.measured_us, 0);
 }
 
+TEST_F(StoreTest, TimeTakenUnderAConstraintDoesNotAnswerAFreerQuery) {
+  Start();
+  const Query free = QueryOf(64);
+  for (const Constraints limits :
+       {Constraints{.max_cores = 2}, Constraints{.l1_budget_bytes = 65536},
+        Constraints{.deterministic = true}}) {
+    Must(client->PruneStore({.measurements = true}));
+    Query limited = free;
+    limited.constraints = limits;
+    Must(client->RecordMeasurements({{WithCores(limited, 2), 50.0}}));
+    EXPECT_EQ(Must(client->FindPlan(limited)).measured_us, 50);
+    EXPECT_EQ(Must(client->FindPlan(free)).measured_us, 0);
+
+    // It does once it has beaten a tiling that had no such limit.
+    Must(client->RecordMeasurements({{WithCores(free, 1), 60.0}}));
+    EXPECT_EQ(Must(client->FindPlan(free)).measured_us, 50);
+    Must(client->RecordMeasurements({{WithCores(limited, 1), 40.0}}));
+    EXPECT_EQ(Must(client->FindPlan(free)).measured_us, 40);
+  }
+}
+
+TEST_F(StoreTest, NewTimeReplacesOneFromAClockThatWasAhead) {
+  Start();
+  Must(client->RecordMeasurements({{QueryOf(1), 5.0}}));
+  RunSql(store, "UPDATE measurements SET recorded_ms = recorded_ms + 3600000");
+  Must(client->RecordMeasurements({{QueryOf(1), 6.0}}));
+  EXPECT_EQ(Must(client->FindPlan(QueryOf(1))).measured_us, 6);
+}
+
+TEST_F(StoreTest, SnapshotKeepsAMeasurementAboveEverySearchThatItOutranks) {
+  StartWithRealPlanner();
+  std::vector<Query> queries(4, QueryOf(512, 512, 512, Effort::kFast));
+  queries[1].top = 2;
+  queries[2].constraints.max_cores = 23;
+  queries[3].tiling.cores = 2;
+  for (const Query& query : queries) Must(client->FindPlan(query));
+  Must(client->RecordMeasurements({{queries[3], 7.0}}));
+  Must(ExportSnapshot(store, folder / "snapshot"));
+  const auto offline =
+      Must(Client::Create({.snapshot_file = folder / "snapshot"}));
+  for (const Query& query : queries) {
+    const Plan plan = Must(offline->FindPlan(query));
+    EXPECT_EQ(plan.measured_us, 7);
+    EXPECT_EQ(plan.tiling, Must(client->FindPlan(query)).tiling);
+  }
+}
+
+TEST_F(StoreTest, RangeWithoutAPlanSaysNothingOfItsParts) {
+  StartWithRealPlanner();
+  Query query = QueryOf(70'000, 256, 256, Effort::kFast);
+  query.problem.trans_a = true;  // So the largest M breaks `pitch`.
+  query.m_min = 1;
+  EXPECT_EQ(Must(client->FindRangePlans(query))[0].status,
+            PlanStatus::kIllegal);
+  EXPECT_TRUE(Must(client->FindRangePlans(query))[0].from_store);
+  Must(ExportSnapshot(store, folder / "snapshot"));
+  const auto offline =
+      Must(Client::Create({.snapshot_file = folder / "snapshot"}));
+
+  query.problem.m = 100;
+  query.m_min = 0;
+  EXPECT_EQ(client->Lookup(query).status().code(), Code::kNotFound);
+  EXPECT_EQ(offline->Lookup(query).status().code(), Code::kNotFound);
+  query.m_min = 1;
+  EXPECT_EQ(Must(client->FindRangePlans(query))[0].status, PlanStatus::kOk);
+}
+
 TEST_F(StoreTest, RecordsAllMeasurementsOrNone) {
   Start();
   const Measurement good{QueryOf(1), 1.0};

@@ -82,8 +82,10 @@ class Cache:
         """A part of a wider range. The interval that is shortened has a tiling but no times."""
         most = query.problem.m
         least = query.m_min or most
+        # That a range has no legal plan says nothing of its parts.
         entries = [entry for entry in self._candidates(query, True)
-                   if entry.m_min <= least <= most <= entry.m_max]
+                   if entry.m_min <= least <= most <= entry.m_max
+                   and entry.plans[0].status == "ok"]
         if not entries:
             return ()
         plans = [plan for plan in max(entries, key=_Entry.rank).plans
