@@ -410,12 +410,12 @@ TEST(BankTest, LeavesOutATilingThatIsWrongForAnotherProblemOfItsKey) {
 }
 
 TEST(BankTest, AnIntervalGetsAnEntryForEachOfItsKeys) {
-  const Table table =
-      Read(OnlyFile(TryExport(
-               ExportTarget::kBank,
-               Checked("m_min,m_max,n,k,base_m,base_n\n16,40,512,512,16,32\n",
-                       "matmul_v3"))),
-           {}, kBankName);
+  const Table table = Read(
+      OnlyFile(TryExport(ExportTarget::kBank,
+                         Checked("m_min,m_max,n,k,max_cores,base_m,base_n\n"
+                                 "16,40,512,512,8,16,32\n",
+                                 "matmul_v3"))),
+      {}, kBankName);
   std::string keys;
   for (const CheckedRow& row : Checked(table)) {
     EXPECT_EQ(row.plan.status, PlanStatus::kOk) << row.plan.message;
@@ -433,10 +433,8 @@ TEST(BankTest, LeavesTheKeysOfAnIntervalWhereTheDefaultIsFaster) {
         plan.predicted_us * (query.problem.m < 32 ? 0.5 : 2);
     return plan;
   };
-  CheckedRow row = rows.at(0);
-  row.row.Set("effort", "normal");
   const auto exported =
-      Export(ExportTarget::kBank, {row},
+      Export(ExportTarget::kBank, rows,
              {.evaluate = gaining_from_32,
               .existing = [](absl::string_view) { return ""; }});
   const Table bank = Read(OnlyFile(exported), {}, kBankName);

@@ -146,11 +146,9 @@ std::vector<Problem> Siblings(Problem p) {
 }
 
 // A search compares an interval with the operator's default only at its m_max.
-// A tiling that the user chose is theirs to deploy, and under limits the
-// baseline is not that default.
+// Under limits, the baseline is not that default.
 bool MustGainAtEachKey(const CheckedRow& row) {
-  return row.query.m_min > 0 && row.row.Has("effort") &&
-         row.query.constraints == Constraints{};
+  return row.query.m_min > 0 && row.query.constraints == Constraints{};
 }
 
 struct Verdict {
