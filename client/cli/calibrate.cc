@@ -14,8 +14,8 @@
 #include "client/cli/text.h"
 #include "client/formats/destination.h"
 #include "client/formats/plan_table.h"
-#include "client/formats/report/wording.h"
 #include "client/formats/settings.h"
+#include "client/formats/text/wording.h"
 #include "client/formats/timings.h"
 #include "domain/status_macros.h"
 

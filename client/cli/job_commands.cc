@@ -11,7 +11,7 @@
 #include "client/cli/questions.h"
 #include "client/cli/service.h"
 #include "client/formats/plan_table.h"
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {

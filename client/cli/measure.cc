@@ -14,7 +14,7 @@
 #include "client/cli/text.h"
 #include "client/cli/trial.h"
 #include "client/formats/plan_table.h"
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {

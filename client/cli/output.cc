@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/console.h"
 #include "client/formats/destination.h"
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {

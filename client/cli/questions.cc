@@ -85,9 +85,7 @@ int64_t LinesBelowHeader(const std::string& path) {
 }
 
 formats::Row Without(formats::ColumnPart part, formats::Row row) {
-  for (const formats::Column& column : formats::KnownColumns()) {
-    if (column.part == part) row.Set(column.name, "");
-  }
+  formats::ClearPart(part, row);
   return row;
 }
 

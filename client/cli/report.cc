@@ -18,7 +18,7 @@
 #include "client/cli/service.h"
 #include "client/formats/destination.h"
 #include "client/formats/plan_table.h"
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
 

@@ -10,8 +10,8 @@
 #include "client/cli/service.h"
 #include "client/cli/text.h"
 #include "client/formats/plan_table.h"
-#include "client/formats/report/wording.h"
 #include "client/formats/settings.h"
+#include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
 #include "server/store_files.h"
 

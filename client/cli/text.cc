@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 
 namespace cubeplan::cli {
 namespace {

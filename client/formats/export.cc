@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "client/formats/export/exporters.h"
 #include "client/formats/text/cells.h"
+#include "client/formats/text/wording.h"
 #include "client/formats/vendor/bank.h"
 #include "domain/status_macros.h"
 

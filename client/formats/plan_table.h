@@ -31,6 +31,9 @@ absl::StatusOr<Query> ToQuery(const Row& row,
 absl::StatusOr<Measurement> ToMeasurement(
     const Row& row, const std::optional<Chip>& own_chip = {});
 
+// Blanks every cell of one part of the table.
+void ClearPart(ColumnPart part, Row& row);
+
 // How often the problem runs: 1 where `count` is blank.
 absl::StatusOr<int64_t> CountOf(const Row& row);
 

@@ -18,12 +18,6 @@ void SetTime(absl::string_view column, double us, Row& row) {
   row.Set(column, us > 0 ? TimeText(us) : "");
 }
 
-void ClearPart(ColumnPart part, Row& row) {
-  for (const Column& column : KnownColumns()) {
-    if (column.part == part) row.Set(column.name, "");
-  }
-}
-
 // The cells that every output row has.
 void SetEssentials(const Query& query, Row& row) {
   row.Set("chip", query.chip.name);
@@ -146,6 +140,12 @@ void SetProblem(const Problem& problem, Row& row) {
   row.Set("bank_rounded", absl::StrCat(problem.m_bank_rounded ? "m" : "",
                                        problem.n_bank_rounded ? "n" : "",
                                        problem.k_bank_rounded ? "k" : ""));
+}
+
+void ClearPart(ColumnPart part, Row& row) {
+  for (const Column& column : KnownColumns()) {
+    if (column.part == part) row.Set(column.name, "");
+  }
 }
 
 void KeepVendorsTime(Row& row) {

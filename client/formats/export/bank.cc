@@ -18,6 +18,7 @@
 #include "client/formats/text/cells.h"
 #include "client/formats/text/json.h"
 #include "client/formats/text/source.h"
+#include "client/formats/text/wording.h"
 #include "domain/arith.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"

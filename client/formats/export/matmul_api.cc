@@ -11,6 +11,7 @@
 #include "client/formats/export/code_text.h"
 #include "client/formats/export/exporters.h"
 #include "client/formats/text/cells.h"
+#include "client/formats/text/wording.h"
 #include "client/formats/vendor/tcube_tiling.h"
 
 namespace cubeplan::formats {

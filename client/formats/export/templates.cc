@@ -9,6 +9,7 @@
 #include "client/formats/export/exporters.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/json.h"
+#include "client/formats/text/wording.h"
 #include "domain/arith.h"
 #include "domain/quantisation.h"
 

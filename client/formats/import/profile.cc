@@ -18,6 +18,7 @@
 #include "client/formats/import/profiled_matmul.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/text/cells.h"
+#include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::formats {

@@ -11,6 +11,7 @@
 #include "client/formats/import/importers.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/json.h"
+#include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
 #include "domain/tiling.h"
 

@@ -14,7 +14,7 @@
 #include "client/formats/report/assets.h"
 #include "client/formats/report/report.h"
 #include "client/formats/report/roofline.h"
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 
 namespace cubeplan::formats {
 namespace {

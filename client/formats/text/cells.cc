@@ -85,10 +85,6 @@ std::string Quoted(absl::string_view text) {
                       shown < text.size() ? "...'" : "'");
 }
 
-std::string Counted(int64_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
 bool MeansBlank(absl::string_view text) {
   return IsAnyOf(text, {"", "-", "n/a", "#n/a", "na", "nan", "null"});
 }

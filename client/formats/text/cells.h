@@ -22,9 +22,6 @@ absl::string_view Trimmed(absl::string_view text);
 // Users' text for a message: in quotes, on one line, and cut short.
 std::string Quoted(absl::string_view text);
 
-// "1 row", "2 rows".
-std::string Counted(int64_t count, absl::string_view noun);
-
 // "N/A", "NaN" and the other ways in which tools spell a blank.
 bool MeansBlank(absl::string_view text);
 

@@ -1,4 +1,4 @@
-#include "client/formats/report/wording.h"
+#include "client/formats/text/wording.h"
 
 #include <algorithm>
 

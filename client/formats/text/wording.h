@@ -1,5 +1,5 @@
-#ifndef CUBEPLAN_CLIENT_FORMATS_REPORT_WORDING_H_
-#define CUBEPLAN_CLIENT_FORMATS_REPORT_WORDING_H_
+#ifndef CUBEPLAN_CLIENT_FORMATS_TEXT_WORDING_H_
+#define CUBEPLAN_CLIENT_FORMATS_TEXT_WORDING_H_
 
 // The phrases that the report and the terminal share.
 
@@ -46,4 +46,4 @@ double FlopOf(const Problem& problem);
 
 }  // namespace cubeplan
 
-#endif  // CUBEPLAN_CLIENT_FORMATS_REPORT_WORDING_H_
+#endif  // CUBEPLAN_CLIENT_FORMATS_TEXT_WORDING_H_
