@@ -222,7 +222,8 @@ absl::Status Database::Connect(Mode mode) {
                             SchemaVersion(*writer_, path_));
   if (version == 0 && mode == Mode::kExisting) return NotAStore(path_);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
-  EnterWalMode(*writer_);
+  // A backup is not in WAL mode, and merging it must leave its bytes alone.
+  if (mode == Mode::kCreate) EnterWalMode(*writer_);
   writer_->sqlite().exec(
       "PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000; "
       "PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = OFF");

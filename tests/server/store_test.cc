@@ -317,7 +317,9 @@ TEST_F(StoreTest, MergeKeepsTheBetterFoundedEntryFromASnapshotOrABackup) {
     Start();
     Must(client->FindPlan(QueryOf(1, 8, 8)));
     Must(client->FindPlan(QueryOf(2, 8, 8)));
+    const std::string before = ReadFile(source);
     const StoreCounts taken = Must(MergeIntoStore(store, source));
+    EXPECT_TRUE(ReadFile(source) == before);
     EXPECT_EQ(taken.plans, 1);
     EXPECT_EQ(taken.measurements, 1);
     EXPECT_EQ(Must(client->Lookup(QueryOf(1, 8, 8)))[0].effort,
