@@ -83,7 +83,7 @@ absl::Status WriteJob(const JobSpec& spec, const RowSource& source,
     CUBEPLAN_ASSIGN_OR_RETURN(std::optional<BatchRow> row, source());
     part.set_last(!row.has_value());
     if (row.has_value()) bytes += AddJobRow(*std::move(row), part);
-    if (bytes >= kChunkBytes && row.has_value()) {
+    if (bytes >= kChunkBytes && !part.last()) {
       if (!writer.Write(part)) return absl::OkStatus();
       part.Clear();
       bytes = 0;
