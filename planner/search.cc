@@ -231,7 +231,7 @@ std::vector<Alternative> RunnersUp(const BoundQuery& query,
   std::vector<Alternative> runners_up;
   if (count == 0) return runners_up;
   std::vector<Structure> seen = {StructureOf(query, answer)};
-  for (const TimedTiling& timed : result.candidates) {
+  for (const TimedTiling& timed : result.others) {
     const Structure structure = StructureOf(query, timed.tiling);
     if (std::ranges::find(seen, structure) != seen.end()) continue;
     seen.push_back(structure);
@@ -261,7 +261,15 @@ SearchTerms TermsOf(const Query& query, BoundQuery& bound) {
 
 SearchResult Search(const BoundQuery& query, const SearchTerms& terms,
                     const ShouldStop& should_stop) {
-  return Searcher(query, terms, should_stop).Run();
+  SearchTerms for_one = terms;
+  for_one.top = 1;
+  SearchResult result = Searcher(query, for_one, should_stop).Run();
+  if (terms.top > 1 && !result.candidates.empty()) {
+    SearchResult wider = Searcher(query, terms, should_stop).Run();
+    result.others = std::move(wider.candidates);
+    result.cut |= wider.cut;
+  }
+  return result;
 }
 
 Choice ChooseAmong(const BoundQuery& query, const SearchResult& result) {

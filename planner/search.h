@@ -49,6 +49,9 @@ struct SearchResult {
   // The tilings that may be the answer, the fastest first; all estimated or all
   // emulated. Empty if the space has none.
   std::vector<TimedTiling> candidates;
+  // Where `top` is above 1, those of a wider search, for the runners-up. They
+  // cannot win, so that the answer does not depend on `top`.
+  std::vector<TimedTiling> others;
   // Also among the candidates, unless the pins or the rules keep it out.
   std::optional<TimedTiling> baseline;
   bool baseline_runs = false;

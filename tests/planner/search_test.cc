@@ -294,6 +294,17 @@ TEST(SearchTest, AlwaysShowsWhatItPassedOver) {
   }
 }
 
+TEST(SearchTest, TopDoesNotChangeTheAnswer) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    Query query = RandomQuery(seed);
+    query.effort = Effort::kFast;
+    const Plan alone = ValueOrFail(FindPlan(query));
+    query.top = 5;
+    EXPECT_EQ(ValueOrFail(FindPlan(query)).tiling, alone.tiling)
+        << Label(query);
+  }
+}
+
 TEST(SearchTest, StoppingGivesTheBestPlanSoFar) {
   Query query = QueryOf(4096, 4096, 4096);
   query.effort = Effort::kExhaustive;
