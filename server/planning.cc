@@ -75,6 +75,7 @@ Planning::Planning(PlannerFunctions planner, PlanStore& store,
 
 Answer Planning::AnswerOne(Operation operation, Query query,
                            const Caller& caller, int64_t trace_events) {
+  workers_.NoteQuery();
   Question question{operation, std::move(query), trace_events,
                     workers_.threads()};
   absl::StatusOr<Pending> pending =

@@ -15,8 +15,7 @@
 namespace cubeplan {
 namespace {
 
-// Enough for a thread with a call to take the core at once; any more would
-// starve jobs on a machine that has other work.
+// Any more would starve jobs on a machine that has other work.
 void LowerThreadPriority() {
   constexpr int kNicer = 8;
   setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + kNicer);
@@ -177,11 +176,23 @@ void Workers::Serve(Priority priority) {
   }
 }
 
+void Workers::NoteQuery() {
+  constexpr int64_t kExpectMoreNs = 20'000'000;
+  give_way_until_ns_ = absl::GetCurrentTimeNanos() + kExpectMoreNs;
+}
+
 void Workers::Run(Task& task) {
   const absl::Time start = absl::Now();
   // The limit only grows, so it is read again only when the old one is up.
   std::atomic<int64_t> check_at_ns = 0;
+  const bool gives_way =
+      task.priority == Priority::kBatch && options_.batch_gives_way;
   const ShouldStop should_stop = [&] {
+    // A low priority alone lets a worker finish its time slice, and a stored
+    // plan then waits a millisecond.
+    if (gives_way && absl::GetCurrentTimeNanos() < give_way_until_ns_) {
+      std::this_thread::yield();
+    }
     if (!task.stop && absl::GetCurrentTimeNanos() >= check_at_ns) {
       const std::lock_guard lock(mutex_);
       check_at_ns = absl::ToUnixNanos(start + task.limit);

@@ -2,6 +2,7 @@
 #define CUBEPLAN_SERVER_WORKERS_H_
 
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -83,6 +84,10 @@ class Workers {
   // ResourceExhausted if the queue is full.
   absl::StatusOr<Ticket> Submit(Request request);
 
+  // Says that queries are arriving, even ones that need no worker, so that
+  // batch work gives up its core at each poll for a while.
+  void NoteQuery();
+
   int threads() const { return options_.threads; }
 
  private:
@@ -112,6 +117,7 @@ class Workers {
   // stays until its holders have stored its result, so no search runs twice.
   std::unordered_map<Query, std::shared_ptr<Task>, HashSearch> searches_;
   bool closing_ = false;
+  std::atomic<int64_t> give_way_until_ns_ = 0;
 };
 
 }  // namespace cubeplan
