@@ -34,13 +34,24 @@ seen.title = document.title;
 document.body.dataset.seen = JSON.stringify(seen);
 </script>"""
 
+# Counts the rows on show at first, under a filter, and after asking for all.
+COUNTER = """<script>
+const count = () => [...table.tBodies].filter((row) => row.offsetHeight > 0).length;
+const seen = [count()];
+applyFilter("p129");
+seen.push(count());
+applyFilter("");
+document.getElementById("show-all").click();
+document.body.dataset.seen = JSON.stringify([...seen, count()]);
+</script>"""
+
 
 class ReportTest(CliTest):
-    def in_browser(self, page):
+    def in_browser(self, page, reader=READER):
         browser = shutil.which("chromium") or shutil.which("chromium-browser")
         if not browser:
             self.skipTest("chromium is not installed")
-        self.write("page.html", page.replace("</body>", READER + "</body>"))
+        self.write("page.html", page.replace("</body>", reader + "</body>"))
         flags = ("--headless --disable-gpu --disable-quic --no-first-run --disable-sync "
                  "--disable-background-networking --disable-component-update "
                  "--user-data-dir=profile --dump-dom").split()
@@ -73,6 +84,10 @@ class ReportTest(CliTest):
         self.assertNotIn(0, seen["opened"])
         self.assertRegex(seen["tiles"][-1], "measured246 µsOn a card: 1 of 7 problems")
         self.assertNotEqual(*seen["colours"])
+
+    def test_a_long_table_shows_its_first_rows_and_filters_all(self):
+        page = self.cubeplan("report - -o -", stdin=problems(130)).stdout
+        self.assertEqual(self.in_browser(page, COUNTER), [100, 1, 130])
 
     def test_totals_are_weighted_by_count(self):
         table = csv_of([{"chip": "910B1", "m": m, "n": 512, "k": 512, "count": count}

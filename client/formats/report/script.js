@@ -16,6 +16,22 @@ function setOpen(row, open) {
   row.querySelector("button").setAttribute("aria-expanded", open);
 }
 
+// Laying out a thousand rows takes seconds, so the rest wait for a click.
+let rowLimit = 100;
+function limitRows() {
+  const matching = [...table.tBodies].filter((row) => !row.hidden);
+  matching.forEach((row, i) => row.classList.toggle("beyond", i >= rowLimit));
+  table.classList.add("ready");
+  const more = document.getElementById("show-all");
+  more.hidden = matching.length <= rowLimit;
+  more.textContent = `Show all ${matching.length} rows`;
+}
+
+function showAllRows() {
+  rowLimit = Infinity;
+  limitRows();
+}
+
 function applyFilter(text) {
   filter.value = text;
   const wanted = text.toLowerCase().split(/\s+/).filter(Boolean);
@@ -25,6 +41,7 @@ function applyFilter(text) {
   const shown = rows.filter((row) => !row.hidden).length;
   document.getElementById("matches").value =
       wanted.length ? `${shown} of ${rows.length}` : "";
+  limitRows();
 }
 
 function sortBy(header) {
@@ -46,6 +63,7 @@ function sortBy(header) {
       ? a.blank - b.blank
       : compare(a.key, b.key) * (descending ? -1 : 1));
   table.append(...keyed.map(({row}) => row));
+  limitRows();
 }
 
 function showWorkload(button) {
@@ -56,6 +74,7 @@ function showWorkload(button) {
   });
 }
 
+limitRows();
 filter.addEventListener("input", () => applyFilter(filter.value));
 document.addEventListener("click", ({target}) => {
   const line = target.closest(".line");
@@ -65,11 +84,14 @@ document.addEventListener("click", ({target}) => {
   } else if (link) {
     const row = document.querySelector(link.getAttribute("href"));
     if (row?.hidden) applyFilter("");
+    if (row?.classList.contains("beyond")) showAllRows();
     if (row) setOpen(row, true);
   } else if (target.closest("#columns th")) {
     sortBy(target.closest("th"));
   } else if (target.closest("nav button")) {
     showWorkload(target.closest("button"));
+  } else if (target.id === "show-all") {
+    showAllRows();
   } else if (target.id === "show-failed") {
     applyFilter("no plan,");
   }
