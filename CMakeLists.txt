@@ -19,9 +19,7 @@ find_package(Threads REQUIRED)
 
 # Each folder is one target, which links only the folders that it may use.
 foreach(folder domain executor kernels planner proto server client)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(CUBEPLAN_TESTS)

@@ -14,17 +14,16 @@ constexpr size_t kMaxNameBytes = 128;
 constexpr size_t kMaxConstants = 1024;
 
 // Calls `X` for each numeric cell: a message's fields have no member pointers.
-#define CUBEPLAN_TILING_CELLS(X)                                              \
-  X(cores)                                                                    \
-  X(batch_cores)                                                              \
-  X(single_m)                                                                 \
-  X(single_n) X(single_k) X(base_m) X(base_n) X(base_k) X(depth_a1)           \
-      X(depth_b1) X(step_m) X(step_n) X(step_ka) X(step_kb) X(db_l0a)         \
-          X(db_l0b) X(db_l0c) X(iterate_order) X(l2_m_tiles) X(l2_n_tiles)    \
-              X(l2_m_blocks) X(l2_n_blocks) X(l2_order) X(k_shift) X(preload) \
-                  X(constant_tiling) X(unit_flag) X(swizzle_offset)           \
-                      X(swizzle_direction) X(mx_factor_m) X(mx_factor_n)      \
-                          X(mx_factor_ka) X(mx_factor_kb)
+// clang-format off
+#define CUBEPLAN_TILING_CELLS(X) \
+  X(cores) X(batch_cores) X(single_m) X(single_n) X(single_k) X(base_m) \
+  X(base_n) X(base_k) X(depth_a1) X(depth_b1) X(step_m) X(step_n) X(step_ka) \
+  X(step_kb) X(db_l0a) X(db_l0b) X(db_l0c) X(iterate_order) X(l2_m_tiles) \
+  X(l2_n_tiles) X(l2_m_blocks) X(l2_n_blocks) X(l2_order) X(k_shift) \
+  X(preload) X(constant_tiling) X(unit_flag) X(swizzle_offset) \
+  X(swizzle_direction) X(mx_factor_m) X(mx_factor_n) X(mx_factor_ka) \
+  X(mx_factor_kb)
+// clang-format on
 
 #define CUBEPLAN_NAME_CELL(name) #name,
 constexpr absl::string_view kCells[] = {

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 find_package(benchmark REQUIRED)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
@@ -14,12 +13,11 @@ function(cubeplan_test name)
   cubeplan_configure(${name}_test)
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test
-    PRIVATE ${ARGN} cubeplan::test_support GTest::gmock_main rapidcheck)
+    PRIVATE ${ARGN} cubeplan::test_support GTest::gmock_main)
   add_dependencies(tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-  # The fixed seed makes every RapidCheck property repeatable.
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
-    "RC_PARAMS=seed=20261225;CUBEPLAN_SHARED_DIR=${PROJECT_SOURCE_DIR}/../shared")
+    "CUBEPLAN_SHARED_DIR=${PROJECT_SOURCE_DIR}/../shared")
 endfunction()
 
 # cubeplan_benchmark(NAME libs...) makes NAME_bench from NAME_bench.cc.

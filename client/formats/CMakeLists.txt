@@ -7,4 +7,4 @@ cubeplan_library(formats RECURSE
   PRIVATE absl::flat_hash_map absl::flat_hash_set nlohmann_json::nlohmann_json
     PkgConfig::inih ${CUBEPLAN_LIBCSV})
 
-include(report/assets.cmake OPTIONAL)
+include(report/assets.cmake)
