@@ -43,7 +43,8 @@ class Folder {
   double Cycles(const std::vector<TaskRun>& program) {
     raised_.clear();
     for (const Flag& flag : schedule_.flags) {
-      raised_.push_back(static_cast<int8_t>(flag.starts_raised ? flag.ids : 0));
+      raised_.push_back(
+          static_cast<uint8_t>(flag.starts_raised ? flag.ids : 0));
     }
     Times times(variables_);
     // A pipe that has had no instruction has no latency to wait for either.
@@ -64,7 +65,7 @@ class Folder {
   }
 
  private:
-  using Raised = absl::InlinedVector<int8_t, 32>;  // The ids up, by flag.
+  using Raised = absl::InlinedVector<uint8_t, 32>;  // The ids up, by flag.
 
   struct Folded {
     Raised before;

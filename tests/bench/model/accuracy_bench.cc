@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <map>
 #include <numeric>
 #include <string>
@@ -201,11 +202,14 @@ void Run() {
 }  // namespace
 }  // namespace cubeplan
 
-int main() {
+int main() try {
   if (!cubeplan::HasSharedData()) {
     absl::PrintF("accuracy: skipped, for want of %s\n",
                  cubeplan::SharedDataPath(""));
     return 0;
   }
   cubeplan::Run();
+} catch (const std::exception& error) {
+  absl::FPrintF(stderr, "%s\n", error.what());
+  return 1;
 }
