@@ -23,6 +23,8 @@ namespace fs = std::filesystem;
 
 constexpr int kBusyMs = 10'000;
 constexpr int kMaxReaders = 8;
+// A store up to this size is read through in a few milliseconds.
+constexpr uintmax_t kCheckOnOpenBytes = uintmax_t{16} << 20;
 
 bool CanWrite(const fs::path& path) {
   return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
@@ -77,6 +79,13 @@ absl::StatusOr<int64_t> SchemaVersion(Connection& db, const std::string& path) {
                      "); upgrade, or name another with --db"));
   }
   return version;
+}
+
+// Writing to a file with a broken page can spread the damage.
+void CheckPages(Connection& db) {
+  if (db.sqlite().execAndGet("PRAGMA quick_check(1)").getString() != "ok") {
+    throw SQLite::Exception("one of its pages is broken", SQLITE_CORRUPT);
+  }
 }
 
 // The busy timeout does not cover this pragma, and processes that find no store
@@ -221,6 +230,7 @@ absl::Status Database::Connect(Mode mode) {
   CUBEPLAN_ASSIGN_OR_RETURN(const int64_t version,
                             SchemaVersion(*writer_, path_));
   if (version == 0 && mode == Mode::kExisting) return NotAStore(path_);
+  if (fs::file_size(file, ignored) <= kCheckOnOpenBytes) CheckPages(*writer_);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   // A backup is not in WAL mode, and merging it must leave its bytes alone.
   if (mode == Mode::kCreate) EnterWalMode(*writer_);

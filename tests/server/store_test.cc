@@ -262,6 +262,9 @@ TEST_F(StoreTest, ForeignNewerAndDamagedFilesAreRefusedUntouched) {
   client.reset();
   server.reset();
   const std::string sound = ReadFile(store);
+  constexpr size_t kPageBytes = 4096;
+  const std::string holed =
+      std::string(sound).replace(3 * kPageBytes, kPageBytes, kPageBytes, '\0');
   const std::string foreign = folder / "foreign.db";
   RunSql(foreign, "CREATE TABLE plans (x)");
   RunSql(store, "PRAGMA user_version = 99");
@@ -271,6 +274,7 @@ TEST_F(StoreTest, ForeignNewerAndDamagedFilesAreRefusedUntouched) {
        "not a cubeplan store"},
       {WriteFile(folder / "byte", "\n"), "not a cubeplan store"},
       {store, "newer cubeplan"},
+      {WriteFile(folder / "holed.db", holed), "restore a backup"},
       {WriteFile(folder / "cut.db", sound.substr(0, sound.size() / 2)),
        "restore a backup"}};
   for (const auto& [path, text] : files) {
