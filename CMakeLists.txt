@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(cubeplan VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Matmul tiling planner for Huawei Ascend NPUs")
 
+option(CUBEPLAN_CLIENT "Build cubeplan::client, which needs gRPC" ON)
+option(CUBEPLAN_PROGRAMS "Build cubeplan and cubeplan-server" ${PROJECT_IS_TOP_LEVEL})
 option(CUBEPLAN_TESTS "Build the tests and benchmarks" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -18,7 +20,17 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each folder is one target, which links only the folders that it may use.
-foreach(folder domain executor kernels planner proto server client)
+set(folders domain executor kernels planner)
+if(CUBEPLAN_CLIENT OR CUBEPLAN_PROGRAMS)
+  list(APPEND folders proto client)
+endif()
+if(CUBEPLAN_PROGRAMS OR CUBEPLAN_TESTS)
+  list(APPEND folders client/formats)
+endif()
+if(CUBEPLAN_PROGRAMS)
+  list(APPEND folders server client/cli)
+endif()
+foreach(folder IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()
 

@@ -33,6 +33,11 @@ file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   */CMakeLists.txt)
 list(REMOVE_ITEM folders CMakeLists.txt)
 list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
+if(NOT CUBEPLAN_PROGRAMS)
+  # Those that need no gRPC.
+  list(FILTER folders INCLUDE REGEX
+    "^(domain|formats|fuzz|kernels|numeric|planner|schedules|support|timing|bench/soak)")
+endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()
