@@ -4,6 +4,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
 #include "proto/convert.h"
 #include "proto/reuse.h"

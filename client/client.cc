@@ -7,6 +7,7 @@
 #include "client/batch.h"
 #include "client/cache.h"
 #include "client/link.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
 #include "proto/convert.h"
 #include "proto/transport.h"

@@ -8,6 +8,7 @@ namespace cubeplan {
 
 inline constexpr int64_t kKiB = 1024;
 inline constexpr int64_t kMiB = 1024 * kKiB;
+inline constexpr int64_t kGiB = 1024 * kMiB;
 
 // These take a value >= 0 and a unit >= 1.
 constexpr int64_t CeilDiv(int64_t value, int64_t unit) {

@@ -15,8 +15,6 @@
 namespace cubeplan {
 namespace {
 
-constexpr int64_t kGiB = 1024 * kMiB;
-
 struct Soc {
   absl::string_view name;
   Arch arch;
@@ -182,40 +180,6 @@ absl::StatusOr<Chip> FindChip(absl::string_view name) {
   return absl::InvalidArgumentError(
       absl::StrCat("unknown chip '", name, "'; the nearest names are ",
                    NearestNames(wanted), "; `cubeplan chips` lists them all"));
-}
-
-absl::Status ValidateChip(const Chip& chip) {
-  const struct {
-    absl::string_view name;
-    int64_t value;
-    int64_t least;
-    int64_t most;
-  } figures[] = {
-      {"cube_cores", chip.cube_cores, 1, 128},
-      {"vector_cores", chip.vector_cores, 1, 256},
-      {"clock_mhz", chip.clock_mhz, 100, 10000},
-      {"l0a_bytes", chip.l0a_bytes, 8 * kKiB, kMiB},
-      {"l0b_bytes", chip.l0b_bytes, 8 * kKiB, kMiB},
-      {"l0c_bytes", chip.l0c_bytes, 16 * kKiB, 4 * kMiB},
-      {"l1_bytes", chip.l1_bytes, 64 * kKiB, 16 * kMiB},
-      {"ub_bytes", chip.ub_bytes, 32 * kKiB, 4 * kMiB},
-      {"bt_bytes", chip.bt_bytes, 256, 64 * kKiB},
-      {"fb_bytes", chip.fb_bytes, 256, 64 * kKiB},
-      {"l2_bytes", chip.l2_bytes, kMiB, 16 * kGiB},
-      {"memory_bytes", chip.memory_bytes, 0, 16 * kKiB * kGiB},
-      {"memory_bytes_per_cycle", chip.memory_bytes_per_cycle, 1, 4096},
-      {"l2_bytes_per_cycle", chip.l2_bytes_per_cycle, 1, 4096},
-      {"l0a_load_bytes_per_cycle", chip.l0a_load_bytes_per_cycle, 1, 4096},
-      {"l0b_load_bytes_per_cycle", chip.l0b_load_bytes_per_cycle, 1, 4096},
-  };
-  for (const auto& [name, value, least, most] : figures) {
-    if (value < least || value > most) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("chip '", chip.name, "': ", name, " is ", value,
-                       "; it must be from ", least, " to ", most));
-    }
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace cubeplan

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "domain/enum_names.h"
@@ -47,9 +46,6 @@ struct Chip {
   bool operator==(const Chip&) const = default;
 };
 
-// The 950 keeps MX scales beside L0A and beside L0B, in this much each.
-inline constexpr int64_t kL0ScaleBytes = 4096;
-
 // A chip with no name, cores, clock, L2 or memory, but with the buffers and
 // L1-to-L0 rates that every SoC of `arch` has. The rates are the documented
 // ones: the 2201 platform files give twice what the silicon does.
@@ -61,9 +57,6 @@ std::vector<Chip> AllChips();
 // Takes a full or short name in any letter case ("Ascend910B1", "910b1",
 // "9382"). For an unknown one, InvalidArgument gives the nearest names.
 absl::StatusOr<Chip> FindChip(absl::string_view name);
-
-// Checks a chip that came from a user: every figure within a plausible range.
-absl::Status ValidateChip(const Chip& chip);
 
 }  // namespace cubeplan
 

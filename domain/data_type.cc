@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan {
 namespace {
@@ -44,6 +45,12 @@ absl::StatusOr<DataType> ParseDataType(absl::string_view text) {
   const absl::StatusOr<DataType> type = ParseEnum<DataType>(name);
   // The error should quote what the user wrote.
   return type.ok() ? type : ParseEnum<DataType>(text);
+}
+
+DataType DefaultOutputOf(DataType input) {
+  if (IsInteger(input)) return DataType::kInt32;
+  if (input == DataType::kHf32) return DataType::kFp32;
+  return BitsOf(input) <= 8 ? DataType::kBf16 : input;
 }
 
 }  // namespace cubeplan

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
-namespace cubeplan {
+namespace cubeplan::internal {
 
 absl::StatusOr<size_t> FindName(absl::string_view text, absl::string_view what,
                                 absl::Span<const absl::string_view> names) {
@@ -16,4 +16,4 @@ absl::StatusOr<size_t> FindName(absl::string_view text, absl::string_view what,
                                                  absl::StrJoin(names, ", ")));
 }
 
-}  // namespace cubeplan
+}  // namespace cubeplan::internal

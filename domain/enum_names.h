@@ -14,19 +14,23 @@ namespace cubeplan {
 template <typename Enum>
 struct EnumNames;
 
+// The spelling of the plan table and the command line.
 template <typename Enum>
 constexpr absl::string_view NameOf(Enum value) {
   return EnumNames<Enum>::kNames[static_cast<size_t>(value)];
 }
 
-// The index of `text` among `names`, in any letter case. The error lists them.
+namespace internal {
+// The index of `text` among `names`.
 absl::StatusOr<size_t> FindName(absl::string_view text, absl::string_view what,
                                 absl::Span<const absl::string_view> names);
+}  // namespace internal
 
+// The inverse of NameOf, in any letter case. The error lists the names.
 template <typename Enum>
 absl::StatusOr<Enum> ParseEnum(absl::string_view text) {
   const absl::StatusOr<size_t> index =
-      FindName(text, EnumNames<Enum>::kWhat, EnumNames<Enum>::kNames);
+      internal::FindName(text, EnumNames<Enum>::kWhat, EnumNames<Enum>::kNames);
   if (!index.ok()) return index.status();
   return static_cast<Enum>(*index);
 }

@@ -7,6 +7,7 @@
 
 #include "domain/data_type.h"
 #include "domain/problem.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan {
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "domain/calibration.h"
 #include "domain/chip.h"
@@ -46,10 +45,6 @@ struct Query {
 
   bool operator==(const Query&) const = default;
 };
-
-// Checks every part against its limits, and gives queries that mean the same
-// the same fields. The error is InvalidArgument and names the field.
-absl::StatusOr<Query> CanonicalQuery(Query query);
 
 }  // namespace cubeplan
 

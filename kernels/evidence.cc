@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/operands.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan {
 namespace {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan {
 namespace {

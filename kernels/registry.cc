@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
 #include "executor/timing/hardware_constants.h"
 #include "kernels/catlass/kernel.h"

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "domain/arith.h"
+#include "domain/operands.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan {
 namespace {

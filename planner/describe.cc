@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/tiling_fields.h"
 #include "executor/schedule/schedule.h"
 #include "planner/bound.h"
 

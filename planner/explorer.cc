@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "domain/arith.h"
+#include "domain/operands.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan {
 namespace {

@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "planner/describe.h"
 #include "planner/explorer.h"
 

@@ -1,8 +1,14 @@
 #ifndef CUBEPLAN_PLANNER_PLANNER_H_
 #define CUBEPLAN_PLANNER_PLANNER_H_
 
-// The planner's whole interface. These functions do no I/O, read no clock and
-// may be called from any thread; the same query always gets the same answer.
+// The planner, for a program that embeds it. These functions do no I/O, read no
+// clock and may be called from any thread; within one release, the same query
+// always gets the same answer.
+//
+// The names in this header and in those that it includes stay source-compatible
+// in later releases, except EnumNames and the namespace `internal`. Structs may
+// gain fields at their end and enums may gain values. Not promised: the ABI,
+// the wording of messages, and which plan or time a query gets.
 //
 // A malformed or unsupported query is InvalidArgument. A tiling that breaks a
 // rule, or a problem with no legal tiling, is a Plan with the status kIllegal.
@@ -13,7 +19,7 @@
 
 #include "absl/status/statusor.h"
 #include "domain/explanation.h"
-#include "domain/measurement.h"
+#include "domain/m_range.h"
 #include "domain/plan.h"
 #include "domain/query.h"
 
@@ -28,7 +34,7 @@ absl::StatusOr<Plan> FindPlan(const Query& query,
                               const ShouldStop& should_stop = {});
 
 // Covers M from `query.m_min` to `query.problem.m` with a few intervals, in
-// ascending order.
+// ascending order. AdaptToM gives the tiling of each M.
 absl::StatusOr<std::vector<Plan>> FindRangePlans(
     const Query& query, const ShouldStop& should_stop = {});
 
@@ -46,19 +52,6 @@ absl::StatusOr<Plan> Verify(const Query& query, int threads,
 absl::StatusOr<Explanation> Explain(const Query& query, const Plan& plan,
                                     int64_t trace_events,
                                     const ShouldStop& should_stop = {});
-
-// Fits the timing model's constants to measurements, on `threads` threads.
-absl::StatusOr<CalibrationResult> Calibrate(const CalibrationRequest& request,
-                                            int threads,
-                                            const ShouldStop& should_stop = {});
-
-// A stored plan holds only under the versions that it was found with.
-struct PlannerVersions {
-  int64_t rules = 0;
-  int64_t model =
-      0;  // The timing mechanisms, the shipped constants, the search.
-};
-PlannerVersions Versions();
 
 }  // namespace cubeplan
 

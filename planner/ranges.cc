@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 #include "planner/describe.h"
 #include "planner/no_plan.h"
 #include "planner/planner.h"

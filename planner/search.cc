@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 #include "executor/schedule/schedule.h"
 #include "planner/no_plan.h"
 

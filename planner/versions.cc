@@ -1,4 +1,4 @@
-#include "planner/planner.h"
+#include "planner/versions.h"
 
 namespace cubeplan {
 

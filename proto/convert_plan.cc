@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/escaping.h"
+#include "domain/tiling_fields.h"
 #include "google/protobuf/stubs/common.h"
 #include "proto/convert.h"
 #include "proto/field_reader.h"

@@ -1,5 +1,6 @@
 // The conversions of store.proto and service.proto.
 
+#include "domain/canonical.h"
 #include "proto/convert.h"
 #include "proto/field_reader.h"
 

@@ -5,6 +5,9 @@
 #include <bit>
 #include <string>
 
+#include "domain/operands.h"
+#include "domain/tiling_fields.h"
+
 namespace cubeplan {
 namespace {
 

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "planner/planner.h"
+#include "planner/versions.h"
 #include "proto/snapshot.h"
 #include "proto/values.h"
 

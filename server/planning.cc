@@ -8,7 +8,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 #include "proto/convert.h"
 #include "server/recall.h"
 

@@ -14,6 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "planner/calibrate.h"
 #include "server/metrics.h"
 #include "server/plan_store.h"
 #include "server/planner_functions.h"

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 #include "proto/reuse.h"
 
 namespace cubeplan {

@@ -19,6 +19,7 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "planner/versions.h"
 #include "proto/transport.h"
 #include "server/database.h"
 #include "server/job_runner.h"

@@ -8,6 +8,7 @@
 #include "cubeplan/v1/service.grpc.pb.h"
 #include "domain/status_macros.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "planner/calibrate.h"
 #include "proto/convert.h"
 #include "proto/transport.h"
 #include "server/keys.h"

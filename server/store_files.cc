@@ -13,7 +13,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
+#include "planner/versions.h"
 #include "proto/convert.h"
 #include "proto/snapshot.h"
 #include "server/keys.h"

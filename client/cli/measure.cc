@@ -16,6 +16,7 @@
 #include "client/formats/plan_table.h"
 #include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::cli {
 namespace {

@@ -21,6 +21,7 @@
 #include "client/formats/text/wording.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::cli {
 namespace {

@@ -12,7 +12,9 @@
 #include "client/formats/plan_table.h"
 #include "client/formats/settings.h"
 #include "client/formats/text/wording.h"
+#include "domain/arith.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 #include "server/store_files.h"
 
 namespace cubeplan::cli {

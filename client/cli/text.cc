@@ -11,6 +11,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/formats/text/wording.h"
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::cli {
 namespace {

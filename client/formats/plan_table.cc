@@ -10,7 +10,9 @@
 #include "absl/strings/strip.h"
 #include "client/formats/columns.h"
 #include "client/formats/text/cells.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -10,6 +10,7 @@
 #include "client/formats/columns.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/text/cells.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::formats {
 namespace {

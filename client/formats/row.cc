@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "domain/tiling.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -15,6 +15,7 @@
 #include "client/formats/text/fields.h"
 #include "client/formats/text/json.h"
 #include "client/formats/text/source.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::formats {

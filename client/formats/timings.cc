@@ -30,11 +30,11 @@ constexpr absl::string_view kPatterns[] = {"once",
 constexpr absl::string_view kPaths[] = {"gm_to_l1_nd2nz", "gm_to_ub"};
 
 absl::StatusOr<size_t> ParsePattern(absl::string_view text) {
-  return FindName(text, "pattern", kPatterns);
+  return internal::FindName(text, "pattern", kPatterns);
 }
 
 absl::StatusOr<size_t> ParsePath(absl::string_view text) {
-  return FindName(text, "path", kPaths);
+  return internal::FindName(text, "path", kPaths);
 }
 
 // The vendor's samples name only a family; these are the parts they ran on.

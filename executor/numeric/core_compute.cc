@@ -5,8 +5,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "domain/arith.h"
 #include "domain/quantisation.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/core.h"
 #include "executor/numeric/cube.h"
 #include "executor/numeric/layout.h"

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <memory>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/layout.h"
 #include "executor/numeric/number_formats.h"
 

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/number_formats.h"
 
 namespace cubeplan::numeric {

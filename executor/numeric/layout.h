@@ -10,6 +10,7 @@
 #include "domain/chip.h"
 #include "domain/data_type.h"
 #include "domain/problem.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/storage.h"
 
 namespace cubeplan::numeric {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/fault.h"
 #include "executor/numeric/number_formats.h"
 

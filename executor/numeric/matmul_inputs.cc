@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "domain/arith.h"
+
 namespace cubeplan::numeric {
 namespace {
 

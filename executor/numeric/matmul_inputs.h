@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "domain/operands.h"
 #include "domain/problem.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/global_memory.h"
 #include "executor/numeric/layout.h"
 #include "executor/numeric/number_formats.h"

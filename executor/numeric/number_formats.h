@@ -9,6 +9,7 @@
 
 #include "domain/chip.h"
 #include "domain/data_type.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::numeric {
 

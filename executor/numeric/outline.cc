@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/overloaded.h"
 
 namespace cubeplan::numeric {

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "Eigen/Core"
+#include "domain/operands.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/fault.h"
 #include "executor/numeric/number_formats.h"
 

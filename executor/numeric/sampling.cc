@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/overloaded.h"
 
 namespace cubeplan::numeric {

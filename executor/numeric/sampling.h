@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "domain/operands.h"
 #include "domain/problem.h"
 #include "executor/numeric/outline.h"
 #include "executor/numeric/sample.h"

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/engine.h"
 #include "executor/numeric/matmul_inputs.h"
 #include "executor/numeric/outline.h"

@@ -1,6 +1,7 @@
 #include "executor/schedule/schedule.h"
 
 #include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/overloaded.h"
 
 namespace cubeplan {

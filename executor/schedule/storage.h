@@ -9,6 +9,7 @@
 #include "domain/enum_names.h"
 #include "domain/pipe.h"
 #include "domain/problem.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/traffic.h"
 
 namespace cubeplan {

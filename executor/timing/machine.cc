@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "domain/type_facts.h"
 #include "executor/timing/hardware_constants.h"
 
 namespace cubeplan {

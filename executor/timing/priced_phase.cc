@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/overloaded.h"
 #include "executor/timing/hardware_constants.h"
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/timing/hardware_constants.h"
 #include "executor/timing/l2_model.h"
 #include "executor/timing/runs.h"

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/storage.h"
 
 namespace cubeplan {

@@ -8,7 +8,11 @@
 #include <string>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "kernels/catlass/rules.h"
 #include "kernels/matmul_library/descent.h"
 #include "kernels/matmul_library/fill.h"

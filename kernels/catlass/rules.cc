@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
 #include "domain/quantisation.h"
 #include "kernels/matmul_library/rules.h"
 

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "domain/type_facts.h"
 #include "kernels/findings.h"
 #include "kernels/kernel.h"
 

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/builder.h"
 #include "kernels/catlass/swizzle.h"
 #include "kernels/catlass/traffic.h"

@@ -4,7 +4,10 @@
 #include <string>
 #include <utility>
 
+#include "domain/arith.h"
 #include "domain/quantisation.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "kernels/catlass/fitted.h"
 #include "kernels/catlass/rules.h"
 #include "kernels/catlass/traffic.h"

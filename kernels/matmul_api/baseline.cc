@@ -9,7 +9,11 @@
 #include <string>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_api/rules.h"
 #include "kernels/matmul_library/descent.h"

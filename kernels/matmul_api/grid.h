@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/problem.h"
 #include "domain/tiling.h"
 

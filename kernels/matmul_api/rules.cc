@@ -4,7 +4,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
+#include "domain/type_facts.h"
 #include "kernels/findings.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_library/rules.h"

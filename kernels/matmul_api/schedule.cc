@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "executor/schedule/builder.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_api/traffic.h"

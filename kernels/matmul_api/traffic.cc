@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/strings/string_view.h"
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_library/windows.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "domain/arith.h"
 #include "executor/timing/hardware_constants.h"
 #include "executor/timing/prices.h"
 #include "kernels/matmul_library/tensors.h"

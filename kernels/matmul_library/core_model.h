@@ -6,7 +6,9 @@
 
 #include <cstdint>
 
+#include "domain/operands.h"
 #include "domain/pipe.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/schedule.h"
 #include "executor/schedule/traffic.h"
 #include "kernels/kernel.h"

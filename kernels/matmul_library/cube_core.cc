@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
 #include "kernels/matmul_library/footprint.h"
 #include "kernels/matmul_library/geometry.h"

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "domain/type_facts.h"
 #include "executor/schedule/builder.h"
 #include "kernels/kernel.h"
 #include "kernels/matmul_library/call.h"

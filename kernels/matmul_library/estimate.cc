@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/timing/prices.h"
 #include "kernels/vector/passes.h"
 

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/rules.h"
 
 namespace cubeplan::matmul_library {

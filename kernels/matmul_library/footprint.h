@@ -8,9 +8,11 @@
 #include <cstdint>
 
 #include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/problem.h"
 #include "domain/quantisation.h"
 #include "domain/tiling.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/geometry.h"
 
 namespace cubeplan::matmul_library {

@@ -11,6 +11,7 @@
 #include "domain/arith.h"
 #include "domain/data_type.h"
 #include "domain/problem.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::matmul_library {
 

@@ -20,6 +20,8 @@
 #include <memory>
 
 #include "absl/container/inlined_vector.h"
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/call.h"
 #include "kernels/matmul_library/cube_core.h"
 #include "kernels/matmul_library/loops.h"

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/call.h"
 #include "kernels/matmul_library/cube_core.h"
 #include "kernels/matmul_library/loops.h"

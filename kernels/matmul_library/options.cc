@@ -3,6 +3,10 @@
 #include <tuple>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
+
 namespace cubeplan::matmul_library {
 namespace {
 

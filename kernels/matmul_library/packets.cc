@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/call_spec.h"
 #include "kernels/matmul_library/options.h"
 

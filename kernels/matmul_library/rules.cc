@@ -5,7 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::matmul_library {
 namespace {

@@ -1,5 +1,6 @@
 #include "kernels/matmul_library/tensors.h"
 
+#include "domain/operands.h"
 #include "domain/quantisation.h"
 
 namespace cubeplan::matmul_library {

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 
+#include "domain/arith.h"
 #include "domain/problem.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/builder.h"
 #include "kernels/matmul_library/call_spec.h"
 

@@ -7,8 +7,11 @@
 #include <cstdint>
 #include <numeric>
 
+#include "domain/arith.h"
 #include "domain/data_type.h"
+#include "domain/operands.h"
 #include "domain/problem.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/traffic.h"
 #include "kernels/matmul_library/call_spec.h"
 #include "kernels/matmul_library/footprint.h"

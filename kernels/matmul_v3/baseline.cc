@@ -11,6 +11,9 @@
 #include <tuple>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/descent.h"
 #include "kernels/matmul_library/fill.h"
 #include "kernels/matmul_v3/heuristic.h"

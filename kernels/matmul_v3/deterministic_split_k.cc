@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "domain/arith.h"
 #include "kernels/matmul_library/loops.h"
 #include "kernels/matmul_v3/mode.h"
 #include "kernels/matmul_v3/traffic.h"

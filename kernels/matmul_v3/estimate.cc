@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/estimate.h"
 #include "kernels/matmul_library/windows.h"
 #include "kernels/matmul_v3/fitted.h"

@@ -7,6 +7,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "domain/arith.h"
+#include "domain/operands.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_v3/rules.h"
 
 // The thresholds below are the operator's own, and have no physical meaning.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "domain/arith.h"
+#include "domain/operands.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::matmul_v3 {
 namespace {

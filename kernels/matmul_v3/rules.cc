@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/rules.h"
 #include "kernels/matmul_v3/mode.h"
 

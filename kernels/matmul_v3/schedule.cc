@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/builder.h"
 #include "kernels/matmul_library/block_tasks.h"
 #include "kernels/matmul_library/call.h"

@@ -6,6 +6,9 @@
 #include <tuple>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/options.h"
 #include "kernels/matmul_library/packets.h"
 #include "kernels/matmul_v3/estimate.h"

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/windows.h"
 #include "kernels/matmul_v3/block_order.h"
 #include "kernels/matmul_v3/mode.h"

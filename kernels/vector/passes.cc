@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_library/tensors.h"
 #include "kernels/matmul_library/windows.h"
 

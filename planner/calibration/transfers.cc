@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
 #include "executor/schedule/builder.h"
 #include "executor/timing/timing.h"

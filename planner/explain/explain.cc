@@ -3,7 +3,11 @@
 #include <variant>
 
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "executor/schedule/overloaded.h"
 #include "executor/timing/timing.h"
 #include "planner/explain/parts.h"

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "domain/tiling_fields.h"
 #include "planner/bound.h"
 #include "planner/explain/parts.h"
 

@@ -4,6 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "domain/arith.h"
+#include "domain/operands.h"
+#include "domain/type_facts.h"
 #include "planner/explain/parts.h"
 
 namespace cubeplan::explain {

@@ -1,9 +1,12 @@
 #include "domain/arith.h"
+#include "domain/canonical.h"
 #include "domain/chip.h"
 #include "domain/data_type.h"
+#include "domain/operands.h"
 #include "domain/problem.h"
 #include "domain/query.h"
 #include "domain/tiling.h"
+#include "domain/tiling_fields.h"
 #include "gtest/gtest.h"
 #include "tests/support/status_matchers.h"
 

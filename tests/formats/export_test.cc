@@ -11,6 +11,7 @@
 #include "client/formats/vendor/bank.h"
 #include "client/formats/vendor/tcube_tiling.h"
 #include "domain/m_range.h"
+#include "domain/tiling_fields.h"
 #include "planner/planner.h"
 #include "tests/formats/helpers.h"
 #include "tests/support/shared_data.h"

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "domain/arith.h"
 #include "tests/formats/helpers.h"
 #include "tests/support/shared_rows.h"
 

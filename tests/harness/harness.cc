@@ -17,6 +17,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
+#include "planner/versions.h"
 #include "prometheus/registry.h"
 
 namespace cubeplan::harness {

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "domain/arith.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/cube.h"
 #include "executor/numeric/number_formats.h"
 #include "executor/schedule/builder.h"

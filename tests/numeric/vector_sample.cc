@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "domain/type_facts.h"
 #include "executor/schedule/builder.h"
 
 namespace cubeplan::vector_sample {

@@ -9,7 +9,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
 #include "domain/quantisation.h"
+#include "domain/type_facts.h"
 #include "executor/numeric/engine.h"
 #include "executor/numeric/matmul_inputs.h"
 #include "executor/numeric/reference.h"

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
 #include "domain/query.h"
 #include "kernels/registry.h"
 #include "tests/schedules/random_case.h"

@@ -1,7 +1,10 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "domain/arith.h"
 #include "domain/m_range.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "gtest/gtest.h"
 #include "planner/describe.h"
 #include "planner/planner.h"

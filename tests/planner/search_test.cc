@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "domain/tiling_fields.h"
 #include "gtest/gtest.h"
 #include "kernels/search_space.h"
 #include "planner/bound.h"

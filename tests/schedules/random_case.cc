@@ -5,7 +5,12 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
+#include "domain/canonical.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "kernels/matmul_api/grid.h"
 #include "kernels/matmul_library/footprint.h"
 #include "kernels/registry.h"

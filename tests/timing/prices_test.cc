@@ -2,6 +2,7 @@
 
 #include "executor/timing/prices.h"
 
+#include "domain/arith.h"
 #include "executor/timing/l2_model.h"
 #include "executor/timing/runs.h"
 #include "gtest/gtest.h"

@@ -22,6 +22,7 @@
 #include "domain/arith.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/formats/text/json.h"
+#include "domain/operands.h"
 
 namespace cubeplan::formats {
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "client/formats/export/exporters.h"
 #include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
 
 namespace cubeplan::formats {

@@ -11,7 +11,9 @@
 #include "client/formats/text/json.h"
 #include "client/formats/text/wording.h"
 #include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/quantisation.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::formats {
 namespace {

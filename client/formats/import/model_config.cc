@@ -7,7 +7,9 @@
 #include "client/formats/import/model_layers.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/json.h"
+#include "domain/arith.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -19,6 +19,7 @@
 #include "client/formats/plan_table.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/wording.h"
+#include "domain/operands.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::formats {

@@ -12,6 +12,7 @@
 #include "client/formats/text/cells.h"
 #include "domain/arith.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -14,6 +14,7 @@
 #include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
 #include "domain/tiling.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::formats {
 namespace {

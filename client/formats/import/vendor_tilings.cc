@@ -10,6 +10,7 @@
 #include "client/formats/vendor/bank.h"
 #include "client/formats/vendor/tcube_tiling.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::formats {
 namespace {

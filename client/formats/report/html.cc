@@ -15,6 +15,8 @@
 #include "client/formats/report/report.h"
 #include "client/formats/report/roofline.h"
 #include "client/formats/text/wording.h"
+#include "domain/arith.h"
+#include "domain/operands.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "domain/arith.h"
+
 namespace cubeplan::formats {
 namespace {
 

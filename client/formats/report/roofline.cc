@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/formats/text/wording.h"
+#include "domain/operands.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan::formats {
 namespace {

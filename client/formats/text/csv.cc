@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "client/formats/text/cells.h"
+#include "domain/arith.h"
 
 namespace cubeplan::formats {
 

@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "client/formats/timings.h"
 #include "executor/timing/hardware_constants.h"
+#include "planner/calibrate.h"
 #include "planner/calibration/accuracy.h"
 #include "planner/describe.h"
 #include "planner/planner.h"

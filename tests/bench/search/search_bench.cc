@@ -24,7 +24,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "domain/arith.h"
 #include "domain/m_range.h"
+#include "domain/type_facts.h"
 #include "planner/describe.h"
 #include "planner/planner.h"
 #include "tests/bench/rtt/rtt.h"

@@ -16,6 +16,7 @@
 #include "absl/time/clock.h"
 #include "cubeplan/v1/service.grpc.pb.h"
 #include "grpcpp/create_channel.h"
+#include "planner/versions.h"
 #include "proto/convert.h"
 #include "server/database.h"
 #include "server/plan_store.h"

@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "domain/arith.h"
 #include "tests/harness/harness.h"
 
 namespace cubeplan::harness {

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "domain/arith.h"
+#include "domain/tiling_fields.h"
 #include "gtest/gtest.h"
 #include "kernels/registry.h"
 #include "planner/describe.h"

@@ -12,6 +12,8 @@
 #include "domain/arith.h"
 #include "domain/chip.h"
 #include "domain/query.h"
+#include "domain/tiling_fields.h"
+#include "domain/type_facts.h"
 #include "tests/support/status_matchers.h"
 
 namespace cubeplan {

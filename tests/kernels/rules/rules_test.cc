@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "domain/arith.h"
 #include "gtest/gtest.h"
 #include "kernels/registry.h"
 #include "planner/planner.h"

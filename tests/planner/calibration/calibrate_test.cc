@@ -1,3 +1,5 @@
+#include "planner/calibrate.h"
+
 #include <cmath>
 #include <random>
 

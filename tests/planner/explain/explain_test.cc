@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "domain/arith.h"
 #include "gtest/gtest.h"
 #include "kernels/registry.h"
 #include "planner/bound.h"

@@ -1,4 +1,4 @@
-#include "domain/tiling.h"
+#include "domain/tiling_fields.h"
 
 #include <algorithm>
 

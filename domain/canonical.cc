@@ -1,7 +1,13 @@
-#include "domain/problem.h"
+#include "domain/canonical.h"
 
+#include <string>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "domain/arith.h"
+#include "domain/operands.h"
 #include "domain/status_macros.h"
+#include "domain/type_facts.h"
 
 namespace cubeplan {
 namespace {
@@ -33,7 +39,50 @@ absl::StatusOr<int64_t> CanonicalPitch(absl::string_view name, int64_t given,
   return given;
 }
 
+absl::Status ValidateConstraints(const Constraints& constraints) {
+  if (constraints.max_cores < 0 || constraints.l1_budget_bytes < 0) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        constraints.max_cores < 0 ? "max_cores" : "l1_budget_bytes",
+        " is negative; leave it blank for no limit"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status ValidateChip(const Chip& chip) {
+  const struct {
+    absl::string_view name;
+    int64_t value;
+    int64_t least;
+    int64_t most;
+  } figures[] = {
+      {"cube_cores", chip.cube_cores, 1, 128},
+      {"vector_cores", chip.vector_cores, 1, 256},
+      {"clock_mhz", chip.clock_mhz, 100, 10000},
+      {"l0a_bytes", chip.l0a_bytes, 8 * kKiB, kMiB},
+      {"l0b_bytes", chip.l0b_bytes, 8 * kKiB, kMiB},
+      {"l0c_bytes", chip.l0c_bytes, 16 * kKiB, 4 * kMiB},
+      {"l1_bytes", chip.l1_bytes, 64 * kKiB, 16 * kMiB},
+      {"ub_bytes", chip.ub_bytes, 32 * kKiB, 4 * kMiB},
+      {"bt_bytes", chip.bt_bytes, 256, 64 * kKiB},
+      {"fb_bytes", chip.fb_bytes, 256, 64 * kKiB},
+      {"l2_bytes", chip.l2_bytes, kMiB, 16 * kGiB},
+      {"memory_bytes", chip.memory_bytes, 0, 16 * kKiB * kGiB},
+      {"memory_bytes_per_cycle", chip.memory_bytes_per_cycle, 1, 4096},
+      {"l2_bytes_per_cycle", chip.l2_bytes_per_cycle, 1, 4096},
+      {"l0a_load_bytes_per_cycle", chip.l0a_load_bytes_per_cycle, 1, 4096},
+      {"l0b_load_bytes_per_cycle", chip.l0b_load_bytes_per_cycle, 1, 4096},
+  };
+  for (const auto& [name, value, least, most] : figures) {
+    if (value < least || value > most) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("chip '", chip.name, "': ", name, " is ", value,
+                       "; it must be from ", least, " to ", most));
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Problem> CanonicalProblem(Problem p) {
   CUBEPLAN_RETURN_IF_ERROR(CheckRange("m", p.m, 1, kMaxDimension));
@@ -69,13 +118,26 @@ absl::StatusOr<Problem> CanonicalProblem(Problem p) {
   return p;
 }
 
-absl::Status ValidateConstraints(const Constraints& constraints) {
-  if (constraints.max_cores < 0 || constraints.l1_budget_bytes < 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        constraints.max_cores < 0 ? "max_cores" : "l1_budget_bytes",
-        " is negative; leave it blank for no limit"));
+absl::StatusOr<Query> CanonicalQuery(Query query) {
+  CUBEPLAN_RETURN_IF_ERROR(ValidateChip(query.chip));
+  CUBEPLAN_ASSIGN_OR_RETURN(query.problem, CanonicalProblem(query.problem));
+  CUBEPLAN_RETURN_IF_ERROR(ValidateConstraints(query.constraints));
+  if (query.m_min < 0 || query.m_min > query.problem.m) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("m_min is ", query.m_min, "; it must be from 1 to m_max, ",
+                     query.problem.m));
   }
-  return absl::OkStatus();
+  if (query.top < 1 || query.top > kMaxTop) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "top is ", query.top, "; it must be from 1 to the limit of ", kMaxTop));
+  }
+  if (query.kernel.empty()) query.kernel = std::string(kDefaultKernel);
+  absl::AsciiStrToLower(&query.kernel);
+  absl::AsciiStrToLower(&query.tiling.template_name);
+  Constraints& limits = query.constraints;
+  if (limits.max_cores >= query.chip.cube_cores) limits.max_cores = 0;
+  if (limits.l1_budget_bytes >= query.chip.l1_bytes) limits.l1_budget_bytes = 0;
+  return query;
 }
 
 }  // namespace cubeplan
