@@ -16,7 +16,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/targets.cmake)
 find_package(absl REQUIRED)
-find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each folder is one target, which links only the folders that it may use.
@@ -25,6 +24,7 @@ if(CUBEPLAN_CLIENT OR CUBEPLAN_PROGRAMS)
   list(APPEND folders proto client)
 endif()
 if(CUBEPLAN_PROGRAMS OR CUBEPLAN_TESTS)
+  find_package(PkgConfig REQUIRED)
   list(APPEND folders client/formats)
 endif()
 if(CUBEPLAN_PROGRAMS)
@@ -33,6 +33,11 @@ endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/public_headers.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(packaging)
+endif()
 
 if(CUBEPLAN_TESTS)
   enable_testing()

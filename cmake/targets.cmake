@@ -2,8 +2,7 @@
 
 function(cubeplan_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target} PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   # Fused multiply-adds would give Arm other times, and so other plans, than
   # x86-64. Designated initialisers leave fields to their defaults on purpose.
   target_compile_options(${target} PRIVATE
@@ -26,6 +25,10 @@ function(cubeplan_library name)
   add_library(cubeplan_${name} STATIC ${sources})
   add_library(cubeplan::${name} ALIAS cubeplan_${name})
   set_target_properties(cubeplan_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  # A project that fetches this one builds only what it links.
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    set_target_properties(cubeplan_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
   cubeplan_configure(cubeplan_${name})
   target_compile_options(cubeplan_${name} PRIVATE -fno-semantic-interposition)
   target_link_libraries(cubeplan_${name}

@@ -1,7 +1,7 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
-pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy)
+find_package(hwy REQUIRED GLOBAL)
 
 cubeplan_library(executor RECURSE
   PUBLIC cubeplan::domain absl::flat_hash_map absl::function_ref
     absl::inlined_vector
-  PRIVATE absl::btree Eigen3::Eigen PkgConfig::HWY Threads::Threads)
+  PRIVATE absl::btree $<BUILD_INTERFACE:Eigen3::Eigen> hwy::hwy Threads::Threads)

@@ -2,4 +2,4 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 
 cubeplan_library(planner RECURSE
   PUBLIC cubeplan::domain
-  PRIVATE cubeplan::kernels Eigen3::Eigen Threads::Threads)
+  PRIVATE cubeplan::kernels $<BUILD_INTERFACE:Eigen3::Eigen> Threads::Threads)

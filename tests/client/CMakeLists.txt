@@ -1,4 +1,4 @@
-add_executable(tiling_hook EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/client/examples/tiling_hook.cc)
+add_executable(tiling_hook EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/tiling_hook.cc)
 cubeplan_configure(tiling_hook)
 target_link_libraries(tiling_hook PRIVATE cubeplan::client)
 

@@ -1,5 +1,2 @@
-pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy)
-
-cubeplan_test(numeric cubeplan::planner cubeplan::kernels absl::btree
-  PkgConfig::HWY)
+cubeplan_test(numeric cubeplan::planner cubeplan::kernels absl::btree hwy::hwy)
 target_sources(numeric_test PRIVATE ../schedules/random_case.cc)

@@ -189,7 +189,7 @@ class ClientTest(unittest.TestCase):
         source = shutil.copytree(PACKAGE, self.folder / "source")
         run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check",
             cwd=source)
-        output = run(sys.executable, PACKAGE / "examples/tiling_hook.py", self.serve()[1],
+        output = run(sys.executable, ROOT / "examples/tiling_hook.py", self.serve()[1],
                      env={"PYTHONPATH": next(source.glob("dist/*.whl"))})
         self.assertIn("m=500: ", output)
 

@@ -3,24 +3,26 @@
 //
 // usage: tiling_hook ADDRESS
 
+#include <cubeplan/client.h>
+
 #include <cstdint>
 #include <iostream>
-
-#include "client/client.h"
-#include "domain/status_macros.h"
 
 namespace {
 
 constexpr int64_t kMaxTokens = 512;
 
 absl::Status Run(const char* address) {
-  CUBEPLAN_ASSIGN_OR_RETURN(
-      const auto client, cubeplan::Client::Create({.addresses = {address},
-                                                   .wait_for_server = true}));
+  const auto client = cubeplan::Client::Create(
+      {.addresses = {address}, .wait_for_server = true});
+  if (!client.ok()) return client.status();
+  const absl::StatusOr<cubeplan::Chip> chip = cubeplan::FindChip("910B3");
+  if (!chip.ok()) return chip.status();
 
   // When the model is loaded.
   constexpr auto kBf16 = cubeplan::DataType::kBf16;
-  cubeplan::Query layer{.problem = {.m = kMaxTokens,
+  cubeplan::Query layer{.chip = *chip,
+                        .problem = {.m = kMaxTokens,
                                     .n = 6144,
                                     .k = 4096,
                                     .a_dtype = kBf16,
@@ -29,18 +31,18 @@ absl::Status Run(const char* address) {
                                     .trans_b = true},
                         .m_min = 1,
                         .effort = cubeplan::Effort::kFast};
-  CUBEPLAN_ASSIGN_OR_RETURN(layer.chip, cubeplan::FindChip("910B3"));
-  CUBEPLAN_RETURN_IF_ERROR(client->FindRangePlans(layer).status());
+  const auto intervals = (*client)->FindRangePlans(layer);
+  if (!intervals.ok()) return intervals.status();
   layer.m_min = 0;
 
   // At each step.
   for (const int64_t tokens : {1, 37, 500}) {
     layer.problem.m = tokens;
-    CUBEPLAN_ASSIGN_OR_RETURN(const cubeplan::Tiling tiling,
-                              client->TilingFor(layer));
-    std::cout << "m=" << tokens << ": " << tiling.cores << " cores, base "
-              << tiling.base_m << "x" << tiling.base_n << "x" << tiling.base_k
-              << "\n";
+    const absl::StatusOr<cubeplan::Tiling> tiling = (*client)->TilingFor(layer);
+    if (!tiling.ok()) return tiling.status();
+    std::cout << "m=" << tokens << ": " << tiling->cores << " cores, base "
+              << tiling->base_m << "x" << tiling->base_n << "x"
+              << tiling->base_k << "\n";
   }
   return absl::OkStatus();
 }
