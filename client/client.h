@@ -4,9 +4,13 @@
 // The C++ client of the cubeplan service.
 //
 // Errors are the service's statuses: InvalidArgument for a malformed query,
-// NotFound for a lookup or a job that is not there, Cancelled after
-// `should_stop`. Any other code means that the server or its store failed.
-// An illegal tiling is no error, but a Plan whose status says so.
+// NotFound for a lookup that finds nothing, Cancelled after `should_stop`. Any
+// other code means that the server or its store failed. An illegal tiling is no
+// error, but a Plan whose status says so.
+//
+// The public names here and in the included headers stay source-compatible in
+// later releases, except EnumNames and the namespace `internal`. Structs may
+// gain fields at their end and enums may gain values. The ABI is no promise.
 
 #include <cstdint>
 #include <functional>
@@ -19,25 +23,23 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "domain/answer.h"
 #include "domain/explanation.h"
+#include "domain/m_range.h"
 #include "domain/measurement.h"
 #include "domain/plan.h"
 #include "domain/query.h"
-#include "proto/values.h"
-
-namespace grpc {
-class Channel;
-}  // namespace grpc
 
 namespace cubeplan {
+namespace internal {
+class AdminClient;
+class ClientState;
+}  // namespace internal
 
 struct ClientOptions {
   // "HOST:PORT" or "unix:PATH". Queries and batches are spread over several,
-  // and go on when one dies. Measurements go to all; jobs and store
-  // operations to the first.
+  // and go on when one dies. Measurements go to all.
   std::vector<std::string> addresses;
-  // In place of addresses: the channel of a server in this process.
-  std::shared_ptr<grpc::Channel> channel;
   // A snapshot, which is asked before any server and needs none.
   std::string snapshot_file;
 
@@ -62,7 +64,7 @@ struct ClientOptions {
   int64_t cache_entries = 4096;
 };
 
-// One row of a batch or a job.
+// One row of a batch.
 struct BatchRow {
   // A row that could not be read keeps its place: its error is its answer.
   absl::StatusOr<Query> query;
@@ -80,7 +82,7 @@ class Client {
  public:
   // Reads the options' files. The first call is what connects.
   static absl::StatusOr<std::unique_ptr<Client>> Create(ClientOptions options);
-  ~Client();
+  virtual ~Client();
 
   // For a framework's tiling hook: a legal tiling of one M, from a remembered
   // plan or range if there is one, and else by FindPlan. FailedPrecondition
@@ -98,7 +100,7 @@ class Client {
   // Evaluates, then runs real numbers through the emulated buffers.
   absl::StatusOr<Plan> Verify(const Query& query);
   // Explains the plan that FindPlan gives; pin every cell to explain a tiling.
-  // `trace_events` is at most kMaxTraceEvents.
+  // `trace_events` is at most 50,000.
   absl::StatusOr<Explanation> Explain(const Query& query,
                                       int64_t trace_events = 0);
 
@@ -107,43 +109,20 @@ class Client {
   absl::Status RunBatch(Operation operation, const RowSource& source,
                         const AnswerSink& sink);
 
-  // Once this returns, the job is on the server's disk and outlives both ends.
-  absl::StatusOr<Job> SubmitJob(const JobSpec& spec, const RowSource& source);
-  absl::StatusOr<Job> GetJob(int64_t id);
-  // Oldest first, and without their tags.
-  absl::StatusOr<std::vector<Job>> ListJobs();
-  // Reports progress until the job has ended, across restarts of the server.
-  absl::StatusOr<Job> WatchJob(int64_t id,
-                               const std::function<void(const Job&)>& progress);
-  // The rows that are finished now.
-  absl::Status ReadJobResults(int64_t id, const AnswerSink& sink);
-  // Finished rows are kept.
-  absl::StatusOr<Job> CancelJob(int64_t id);
-
-  // Stores up to kMaxBatchRows times, all or none. From then on the fastest
+  // Stores up to 1,024 times, all or none. From then on the fastest
   // recorded tiling of a problem is its plan, so leave out a tiling that wins
   // only within the noise. A tiling's new time replaces its old one.
   absl::Status RecordMeasurements(absl::Span<const Measurement> measurements);
-  // Takes up to kMaxCalibrationRows rows, and is not bound by the timeout.
-  absl::StatusOr<CalibrationResult> Calibrate(
-      const CalibrationRequest& request);
+
+  // The chips that the server knows by name.
   absl::StatusOr<std::vector<Chip>> ListChips();
 
-  absl::StatusOr<StoreStats> GetStoreStats();
-  // Plans of other rules or another model are marked stale.
-  absl::Status ListStoredPlans(
-      const std::function<absl::Status(StoredPlan)>& sink);
-  absl::Status ListStoredMeasurements(
-      const std::function<absl::Status(StoredMeasurement)>& sink);
-  absl::StatusOr<StoreCounts> PruneStore(const PruneOptions& options);
-  // The damage found, a line for each; none if the store is sound.
-  absl::StatusOr<std::vector<std::string>> CheckStore();
-
  private:
-  struct State;
-  explicit Client(std::unique_ptr<State> state);
+  friend class internal::AdminClient;
 
-  std::unique_ptr<State> state_;
+  explicit Client(std::unique_ptr<internal::ClientState> state);
+
+  std::unique_ptr<internal::ClientState> state_;
 };
 
 }  // namespace cubeplan

@@ -85,7 +85,6 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsOf(
 
 absl::StatusOr<std::shared_ptr<grpc::Channel>> ChannelTo(
     absl::Span<const std::string> addresses, const ClientOptions& options) {
-  if (options.channel != nullptr) return options.channel;
   CUBEPLAN_ASSIGN_OR_RETURN(const std::string target, TargetOf(addresses));
   CUBEPLAN_ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(options));
   grpc::ChannelArguments arguments;
@@ -152,7 +151,8 @@ absl::Status Link::Call::StatusOf(const grpc::Status& status) const {
       "); check that cubeplan-server runs there, with the same TLS settings"));
 }
 
-absl::StatusOr<std::unique_ptr<Link>> Link::Create(ClientOptions options) {
+absl::StatusOr<std::unique_ptr<Link>> Link::Create(
+    ClientOptions options, std::shared_ptr<grpc::Channel> any) {
   std::unique_ptr<Link> link(new Link(std::move(options)));
   const ClientOptions& given = link->options_;
   if (!given.token_file.empty()) {
@@ -160,7 +160,9 @@ absl::StatusOr<std::unique_ptr<Link>> Link::Create(ClientOptions options) {
                               ReadTokenFile(given.token_file));
     link->token_header_ = absl::StrCat(kTokenPrefix, lines[0][0]);
   }
-  CUBEPLAN_ASSIGN_OR_RETURN(const auto any, ChannelTo(given.addresses, given));
+  if (any == nullptr) {
+    CUBEPLAN_ASSIGN_OR_RETURN(any, ChannelTo(given.addresses, given));
+  }
   std::vector<std::shared_ptr<grpc::Channel>> every = {any};
   if (given.addresses.size() > 1) {
     every.clear();

@@ -52,7 +52,9 @@ class Link {
     grpc::ClientContext context_;
   };
 
-  static absl::StatusOr<std::unique_ptr<Link>> Create(ClientOptions options);
+  // `any` is the channel of a server in this process, or else null.
+  static absl::StatusOr<std::unique_ptr<Link>> Create(
+      ClientOptions options, std::shared_ptr<grpc::Channel> any);
   ~Link();
 
   // Repeats a stream that broke off, which gRPC does not do once a message has

@@ -2,7 +2,7 @@
 #define CUBEPLAN_PLANNER_CALIBRATE_H_
 
 #include "absl/status/statusor.h"
-#include "domain/measurement.h"
+#include "domain/fit.h"
 #include "planner/planner.h"
 
 namespace cubeplan {

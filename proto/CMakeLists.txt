@@ -1,6 +1,6 @@
 find_package(Protobuf MODULE REQUIRED GLOBAL)
 find_package(gRPC CONFIG REQUIRED GLOBAL)
-find_package(ZLIB REQUIRED)
+find_package(ZLIB REQUIRED GLOBAL)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 set(protos cubeplan/v1/plan.proto cubeplan/v1/store.proto cubeplan/v1/service.proto)

@@ -4,15 +4,14 @@
 // What the service and its clients exchange beyond the domain's own values.
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "domain/answer.h"
 #include "domain/enum_names.h"
-#include "domain/explanation.h"
+#include "domain/fit.h"
 #include "domain/measurement.h"
 #include "domain/plan.h"
 #include "domain/query.h"
@@ -25,27 +24,6 @@ inline constexpr int64_t kMaxJobRows = 1'000'000;
 inline constexpr int64_t kMaxTagBytes = 1 << 20;
 inline constexpr int64_t kMaxTraceEvents = 50'000;
 inline constexpr int64_t kMaxCalibrationRows = 100'000;
-
-// What is asked about each row of a batch or a job. With `Query::m_min` above
-// 0, kPlan and kLookup give the intervals of a range.
-enum class Operation : uint8_t { kPlan, kLookup, kEvaluate, kVerify, kExplain };
-
-template <>
-struct EnumNames<Operation> {
-  static constexpr absl::string_view kWhat = "operation";
-  static constexpr absl::string_view kNames[] = {"plan", "lookup", "evaluate",
-                                                 "verify", "explain"};
-};
-
-// The answer to one row.
-struct Answer {
-  // InvalidArgument for a malformed row; NotFound where a lookup found nothing.
-  absl::Status status;
-  // If `status` is ok: one plan, or the intervals of a range in ascending
-  // order.
-  std::vector<Plan> plans;
-  std::optional<Explanation> explanation;  // For kExplain.
-};
 
 // The result of one search, as a store or a snapshot keeps it.
 struct StoredPlan {

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "planner/calibrate.h"
 #include "planner/planner.h"
 #include "planner/versions.h"
 

@@ -4,7 +4,7 @@
 // The service, as `cubeplan-server` runs it and as `cubeplan` embeds it:
 //
 //   auto server = Server::Start({.store_path = path, .warn = PrintWarning});
-//   auto client = Client::Create({.channel = (*server)->InProcessChannel()});
+//   auto client = AdminClient::Create({}, (*server)->InProcessChannel());
 
 #include <cstdint>
 #include <functional>

@@ -7,7 +7,7 @@ cubeplan_configure(cubeplan_cli)
 target_link_libraries(cubeplan_cli
   PRIVATE cubeplan::client cubeplan::formats cubeplan::server CLI11::CLI11
     absl::cleanup absl::str_format absl::time)
-# Optimising CLI11 would double this file's build time, to save a millisecond.
-set_source_files_properties(options.cc PROPERTIES COMPILE_OPTIONS -O0)
+# Optimising CLI11 would double these files' build time, to save a millisecond.
+set_source_files_properties(flags.cc options.cc PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS CUBEPLAN_VERSION="${PROJECT_VERSION}")

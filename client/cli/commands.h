@@ -9,22 +9,22 @@
 
 namespace cubeplan::cli {
 
-// plan_commands.cc. RunRows is plan, lookup, tune, evaluate and verify.
+// plan_commands.cc: plan, lookup, tune, evaluate and verify.
 Outcome RunRows(const Options& options, Operation operation);
-Outcome RunExplain(const Options& options);
 
 // Each in the file of its name.
+Outcome RunExplain(const Options& options);
 Outcome RunExport(const Options& options);
 Outcome RunReport(const Options& options);
 Outcome RunMeasure(const Options& options);
 Outcome RunCalibrate(const Options& options);
+Outcome RunChips(const Options& options);
 
 // job_commands.cc
 Outcome RunTuneAsJob(const Options& options);
 Outcome RunJobs(const Options& options);
 
 // store_commands.cc
-Outcome RunChips(const Options& options);
 Outcome RunStore(const Options& options);
 
 }  // namespace cubeplan::cli

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "client/cli/text.h"
+#include "client/cli/layout.h"
 
 namespace cubeplan::cli {
 namespace {

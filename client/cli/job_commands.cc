@@ -8,6 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/output.h"
+#include "client/cli/plan_printer.h"
 #include "client/cli/questions.h"
 #include "client/cli/service.h"
 #include "client/formats/plan_table.h"
@@ -72,7 +73,7 @@ absl::Status PrintJobs(const Options& options, const std::vector<Job>& jobs) {
                     "rlrrrllll", rows);
 }
 
-absl::StatusOr<Job> Watch(Client& client, int64_t id) {
+absl::StatusOr<Job> Watch(AdminClient& client, int64_t id) {
   Progress progress;
   absl::StatusOr<Job> job = client.WatchJob(
       id, [&](const Job& now) { progress.Update(now.rows_done, now.rows); });
@@ -90,7 +91,7 @@ ExitCode ExitCodeOf(const Job& job) {
              : ExitCode::kRowFailed;
 }
 
-Outcome PrintResults(const Options& options, Client& client, int64_t id) {
+Outcome PrintResults(const Options& options, AdminClient& client, int64_t id) {
   CUBEPLAN_ASSIGN_OR_RETURN(const Job job, client.GetJob(id));
   CUBEPLAN_ASSIGN_OR_RETURN(
       PlanPrinter printer,
@@ -152,7 +153,7 @@ Outcome RunTuneAsJob(const Options& options) {
 
 Outcome RunJobs(const Options& options) {
   CUBEPLAN_ASSIGN_OR_RETURN(Service service, Service::Connect(options));
-  Client& client = service.client();
+  AdminClient& client = service.client();
   if (options.command == Command::kJobsResults) {
     return PrintResults(options, client, options.job_id);
   }

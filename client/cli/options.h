@@ -12,6 +12,7 @@
 #include "client/formats/export.h"
 #include "client/formats/input.h"
 #include "client/formats/row.h"
+#include "proto/values.h"
 
 namespace cubeplan::cli {
 

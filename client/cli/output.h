@@ -3,7 +3,6 @@
 
 // Where results go, in the format that the user chose.
 
-#include <cstdint>
 #include <fstream>
 #include <memory>
 #include <optional>
@@ -11,11 +10,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "client/cli/options.h"
-#include "client/cli/outcome.h"
-#include "client/cli/service.h"
-#include "client/cli/text.h"
 #include "client/formats/row.h"
 #include "client/formats/table_writer.h"
 
@@ -58,43 +55,17 @@ class Output {
 
 absl::Status PrintText(absl::string_view text);
 
+template <typename... Values>
+std::vector<std::string> Cells(const Values&... values) {
+  return {absl::StrCat(values)...};
+}
+
 // A short table that is not the plan table. `align` has an 'r' for each column
 // of numbers, and an 'l' for the others.
 absl::Status PrintTable(const Options& options,
                         const std::vector<std::string>& columns,
                         absl::string_view align,
                         const std::vector<std::vector<std::string>>& rows);
-
-// Prints results, and counts them for the summary and the exit code.
-class PlanPrinter {
- public:
-  // `columns` are the input's own. With `summary`, the count is said at the
-  // end.
-  static absl::StatusOr<PlanPrinter> Open(const Options& options,
-                                          std::vector<std::string> columns,
-                                          bool summary);
-
-  bool is_text() const { return output_->is_text(); }
-
-  // In text, a line of a table.
-  absl::Status Print(const Result& result);
-  // In text, `text`.
-  absl::Status Print(const Result& result, absl::string_view text);
-
-  Outcome Finish(const absl::Status& work);
-
- private:
-  std::string Summary() const;
-
-  std::unique_ptr<Output> output_;
-  PlanLines lines_;
-  bool summary_ = false;
-  bool ranked_ = false;
-  int64_t rows_ = 0;
-  int64_t illegal_ = 0;
-  int64_t errors_ = 0;
-  int64_t from_store_ = 0;
-};
 
 }  // namespace cubeplan::cli
 

@@ -8,11 +8,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "client/cli/console.h"
 #include "client/cli/outcome.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/settings.h"
+#include "client/formats/shape.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {
@@ -52,28 +52,6 @@ bool Exists(const std::string& path) {
 bool LooksLikeShape(const std::string& text) {
   return text.find_first_not_of("0123456789xX:") == std::string::npos &&
          text.find_first_of("xX") != std::string::npos && !Exists(text);
-}
-
-// Only splits the shape: its numbers are judged as the cells of any row are.
-absl::Status SetShape(const std::string& shape, formats::Row& row) {
-  const std::vector<std::string> sizes =
-      absl::StrSplit(shape, absl::ByAnyChar("xX"));
-  const std::vector<std::string> m = absl::StrSplit(sizes[0], ':');
-  if (sizes.size() != 3 || m.size() > 2 || std::ranges::count(sizes, "") > 0 ||
-      std::ranges::count(m, "") > 0 || Exists(shape)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "'", shape, "' is no shape: write MxNxK, such as 16x6144x4096, or ",
-        "1:4096x6144x4096 for a range of M",
-        Exists(shape) ? "; `cubeplan tune` takes a file" : ""));
-  }
-  row.Set("m", m.back());
-  row.Set("n", sizes[1]);
-  row.Set("k", sizes[2]);
-  if (m.size() == 2) {
-    row.Set("m_min", m[0]);
-    row.Set("m_max", m[1]);
-  }
-  return absl::OkStatus();
 }
 
 // 0 for what cannot be read twice, such as a pipe.
@@ -123,7 +101,12 @@ absl::Status Questions::ReadSettings() {
 absl::Status Questions::OpenShape(const std::string& shape) {
   formats::Row row = options_->cells;
   if (!shape.empty()) {
-    CUBEPLAN_RETURN_IF_ERROR(SetShape(shape, row));
+    const absl::Status split = formats::SetShape(shape, row);
+    if (!split.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(split.message(),
+                       Exists(shape) ? "; `cubeplan tune` takes a file" : ""));
+    }
   } else if (!row.Has("n")) {
     return absl::InvalidArgumentError(
         "a shape is needed: MxNxK, such as 16x6144x4096");

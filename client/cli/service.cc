@@ -39,18 +39,20 @@ absl::StatusOr<Service> Service::Connect(const Options& options) {
   client.cache_entries = 0;
   client.timeout = absl::InfiniteDuration();
   client.should_stop = StopRequested;
+  std::shared_ptr<grpc::Channel> embedded;
   if (client.addresses.empty()) {
     CUBEPLAN_ASSIGN_OR_RETURN(service.server_,
                               Server::Start({.store_path = options.store_path,
                                              .threads = options.threads,
                                              .warn = Warn}));
-    client.channel = service.server_->InProcessChannel();
+    embedded = service.server_->InProcessChannel();
   }
   CUBEPLAN_ASSIGN_OR_RETURN(service.client_,
-                            AsBadUsage(Client::Create(client)));
+                            AsBadUsage(AdminClient::Create(client, embedded)));
   if (options.deadline) {
     client.timeout = *options.deadline;
-    CUBEPLAN_ASSIGN_OR_RETURN(service.hurried_client_, Client::Create(client));
+    CUBEPLAN_ASSIGN_OR_RETURN(service.hurried_client_,
+                              AdminClient::Create(client, embedded));
   }
   return service;
 }
@@ -98,7 +100,7 @@ absl::Status Service::Ask(Operation operation, const QuestionSource& source,
                           const ReplySink& sink) {
   std::deque<Question> in_flight;  // The user's own cells need not travel.
   absl::Status unreadable;
-  Client& client = IsHurried(operation) ? *hurried_client_ : *client_;
+  AdminClient& client = IsHurried(operation) ? *hurried_client_ : *client_;
   CUBEPLAN_RETURN_IF_ERROR(client.RunBatch(
       operation,
       [&]() -> std::optional<BatchRow> {

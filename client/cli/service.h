@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/admin_client.h"
 #include "client/cli/options.h"
 #include "client/cli/questions.h"
-#include "client/client.h"
 #include "client/formats/export.h"
 #include "server/server.h"
 
@@ -30,7 +30,7 @@ class Service {
   static absl::StatusOr<Service> Connect(const Options& options,
                                          const Questions& questions);
 
-  Client& client() { return *client_; }
+  AdminClient& client() { return *client_; }
 
   // Answers in order and in bounded memory. A shape is one query, which goes
   // ahead of a server's batch work, and whose error is the call's.
@@ -51,8 +51,9 @@ class Service {
   }
 
   std::unique_ptr<Server> server_;  // Outlives the clients.
-  std::unique_ptr<Client> client_;
-  std::unique_ptr<Client> hurried_client_;  // For searches under --deadline.
+  std::unique_ptr<AdminClient> client_;
+  std::unique_ptr<AdminClient>
+      hurried_client_;  // For searches under --deadline.
 };
 
 // The rows that answer `question`: one, or one for each interval of a range.

@@ -1,4 +1,4 @@
-// The commands about what the service knows: its chips and its store.
+// The commands that look after the store.
 
 #include <filesystem>
 #include <utility>
@@ -6,13 +6,12 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
+#include "client/cli/layout.h"
 #include "client/cli/output.h"
+#include "client/cli/plan_printer.h"
 #include "client/cli/service.h"
-#include "client/cli/text.h"
 #include "client/formats/plan_table.h"
-#include "client/formats/settings.h"
 #include "client/formats/text/wording.h"
-#include "domain/arith.h"
 #include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
 #include "server/store_files.h"
@@ -20,23 +19,7 @@
 namespace cubeplan::cli {
 namespace {
 
-template <typename... Values>
-std::vector<std::string> Cells(const Values&... values) {
-  return {absl::StrCat(values)...};
-}
-
-absl::StatusOr<std::vector<Chip>> ChipsToList(const Options& options) {
-  if (!options.chip_file.empty()) {
-    CUBEPLAN_ASSIGN_OR_RETURN(
-        Chip chip, AsBadUsage(formats::ReadChipFile(options.chip_file)));
-    return std::vector<Chip>{std::move(chip)};
-  }
-  if (options.client.addresses.empty()) return AllChips();
-  CUBEPLAN_ASSIGN_OR_RETURN(Service service, Service::Connect(options));
-  return service.client().ListChips();
-}
-
-absl::Status PrintStats(const Options& options, Client& client) {
+absl::Status PrintStats(const Options& options, AdminClient& client) {
   CUBEPLAN_ASSIGN_OR_RETURN(const StoreStats stats, client.GetStoreStats());
   const std::vector<std::string> names = {
       "plans",          "ranges",          "stale_plans",  "measurements",
@@ -56,7 +39,7 @@ absl::Status PrintStats(const Options& options, Client& client) {
   return PrintTable(options, {names[0], values[0]}, "lr", lines);
 }
 
-absl::Status PrintPlans(const Options& options, Client& client) {
+absl::Status PrintPlans(const Options& options, AdminClient& client) {
   CUBEPLAN_ASSIGN_OR_RETURN(PlanPrinter printer,
                             PlanPrinter::Open(options, {}, /*summary=*/false));
   const auto print = [&](StoredPlan stored) {
@@ -70,7 +53,7 @@ absl::Status PrintPlans(const Options& options, Client& client) {
   return printer.Finish(client.ListStoredPlans(print)).status();
 }
 
-absl::Status PrintMeasurements(const Options& options, Client& client) {
+absl::Status PrintMeasurements(const Options& options, AdminClient& client) {
   CUBEPLAN_ASSIGN_OR_RETURN(
       const auto output,
       Output::Open(options.output, options.format, formats::OutputColumns()));
@@ -91,7 +74,7 @@ absl::Status PrintMeasurements(const Options& options, Client& client) {
   return output->Finish(client.ListStoredMeasurements(print));
 }
 
-absl::Status Prune(const Options& options, Client& client) {
+absl::Status Prune(const Options& options, AdminClient& client) {
   const PruneOptions& prune = options.prune;
   if (!prune.stale_plans && !prune.all_plans && !prune.ended_jobs &&
       !prune.measurements) {
@@ -104,7 +87,7 @@ absl::Status Prune(const Options& options, Client& client) {
                     "rrr", {Cells(gone.plans, gone.measurements, gone.jobs)});
 }
 
-absl::Status Check(Client& client) {
+absl::Status Check(AdminClient& client) {
   CUBEPLAN_ASSIGN_OR_RETURN(const auto findings, client.CheckStore());
   if (findings.empty()) return PrintText("The store is sound.\n");
   for (const std::string& finding : findings) Say(finding);
@@ -142,7 +125,7 @@ absl::Status DoStoreCommand(const Options& options) {
     Warn(missing + ", so it starts empty");
   }
   CUBEPLAN_ASSIGN_OR_RETURN(Service service, Service::Connect(options));
-  Client& client = service.client();
+  AdminClient& client = service.client();
   switch (options.command) {
     case Command::kStoreStats:
       return PrintStats(options, client);
@@ -157,34 +140,6 @@ absl::Status DoStoreCommand(const Options& options) {
 }
 
 }  // namespace
-
-Outcome RunChips(const Options& options) {
-  CUBEPLAN_ASSIGN_OR_RETURN(const auto chips, ChipsToList(options));
-  const bool text = options.format == OutputFormat::kText;
-  std::vector<std::vector<std::string>> rows;
-  rows.reserve(chips.size());
-  for (const Chip& c : chips) {
-    rows.push_back(
-        text ? Cells(
-                   c.name, NameOf(c.arch), c.cube_cores, c.clock_mhz,
-                   c.l0c_bytes / kKiB, c.l1_bytes / kKiB, c.l2_bytes / kMiB,
-                   c.memory_bytes_per_cycle * c.cube_cores * c.clock_mhz / 1000)
-             : Cells(c.name, NameOf(c.arch), c.cube_cores, c.vector_cores,
-                     c.clock_mhz, c.l0a_bytes, c.l0b_bytes, c.l0c_bytes,
-                     c.l1_bytes, c.ub_bytes, c.l2_bytes, c.memory_bytes));
-  }
-  CUBEPLAN_RETURN_IF_ERROR(
-      text ? PrintTable(options,
-                        {"chip", "arch", "cube cores", "MHz", "L0C KiB",
-                         "L1 KiB", "L2 MiB", "GB/s"},
-                        "llrrrrrr", rows)
-           : PrintTable(options,
-                        {"chip", "arch", "cube_cores", "vector_cores",
-                         "clock_mhz", "l0a_bytes", "l0b_bytes", "l0c_bytes",
-                         "l1_bytes", "ub_bytes", "l2_bytes", "memory_bytes"},
-                        "llrrrrrrrrrr", rows));
-  return ExitCode::kDone;
-}
 
 Outcome RunStore(const Options& options) {
   CUBEPLAN_RETURN_IF_ERROR(DoStoreCommand(options));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "domain/tiling.h"
@@ -118,7 +119,10 @@ void Row::FillBlanksFrom(const Row& defaults) {
 absl::Status Row::Error(absl::string_view column,
                         absl::string_view what) const {
   std::string place = origin_;
-  if (!column.empty()) {
+  // Alone, the column would only repeat how the message begins.
+  const bool is_named =
+      place.empty() && absl::StartsWith(what, absl::StrCat(column, " is "));
+  if (!column.empty() && !is_named) {
     absl::StrAppend(&place, place.empty() ? "" : ", column ", column);
   }
   return absl::InvalidArgumentError(

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "client/formats/row.h"
 #include "domain/chip.h"
-#include "domain/measurement.h"
+#include "domain/fit.h"
 #include "domain/pipe.h"
 
 namespace cubeplan::formats {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
-#include "domain/measurement.h"
+#include "domain/fit.h"
 
 namespace cubeplan {
 

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "domain/measurement.h"
+#include "domain/fit.h"
 #include "executor/schedule/schedule.h"
 #include "executor/timing/timing.h"
 #include "kernels/registry.h"

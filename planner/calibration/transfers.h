@@ -5,7 +5,7 @@
 // engine and constants as matmuls.
 
 #include "absl/status/statusor.h"
-#include "domain/measurement.h"
+#include "domain/fit.h"
 #include "executor/schedule/schedule.h"
 #include "executor/timing/machine.h"
 

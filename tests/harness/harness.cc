@@ -57,7 +57,7 @@ struct Acknowledged {
   }
 
   // Writes one thing of each kind.
-  absl::Status Write(Client& client) {
+  absl::Status Write(AdminClient& client) {
     const int64_t m = ++last_m;
     CUBEPLAN_ASSIGN_OR_RETURN(const Plan plan, client.FindPlan(Planned(m)));
     plans.emplace_back(m, *plan.tiling);
@@ -72,7 +72,7 @@ struct Acknowledged {
     return absl::OkStatus();
   }
 
-  std::vector<std::string> Losses(Client& client) const {
+  std::vector<std::string> Losses(AdminClient& client) const {
     std::vector<std::string> losses;
     for (const auto& [m, tiling] : plans) {
       const auto found = client.Lookup(Planned(m));
@@ -238,11 +238,11 @@ Query QueryOf(int64_t m, int64_t n, int64_t k, Effort effort) {
   return {.chip = *FindChip("910B1"), .problem = {m, n, k}, .effort = effort};
 }
 
-std::unique_ptr<Client> ClientOf(const std::string& address,
-                                 ClientOptions options) {
+std::unique_ptr<AdminClient> ClientOf(const std::string& address,
+                                      ClientOptions options) {
   options.addresses = {address};
   options.cache_entries = 0;
-  return Must(Client::Create(std::move(options)));
+  return Must(AdminClient::Create(std::move(options)));
 }
 
 RowSource RowsOf(int64_t count,

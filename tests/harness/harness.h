@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "client/client.h"
+#include "client/admin_client.h"
 #include "server/planner_functions.h"
 #include "server/server.h"
 
@@ -111,8 +111,8 @@ Query QueryOf(int64_t m, int64_t n = 256, int64_t k = 256,
               Effort effort = Effort::kNormal);
 
 // A client that remembers nothing.
-std::unique_ptr<Client> ClientOf(const std::string& address,
-                                 ClientOptions options = {});
+std::unique_ptr<AdminClient> ClientOf(const std::string& address,
+                                      ClientOptions options = {});
 
 // `count` rows, each tagged with its index.
 RowSource RowsOf(int64_t count,

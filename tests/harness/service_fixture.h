@@ -53,7 +53,7 @@ class ServiceFixture : public testing::Test {
   std::string store = folder / "store.db";
   FakePlanner planner;
   std::unique_ptr<Server> server;
-  std::unique_ptr<Client> client;
+  std::unique_ptr<AdminClient> client;
 };
 
 inline absl::StatusOr<Query> RowQuery(int64_t row) { return QueryOf(row + 1); }

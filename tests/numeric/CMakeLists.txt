@@ -1,2 +1,1 @@
-cubeplan_test(numeric cubeplan::planner cubeplan::kernels absl::btree hwy::hwy)
-target_sources(numeric_test PRIVATE ../schedules/random_case.cc)
+cubeplan_test(numeric cubeplan::planner cubeplan::random cubeplan::kernels absl::btree hwy::hwy)

@@ -21,7 +21,7 @@
 #include "hwy/targets.h"
 #include "kernels/registry.h"
 #include "planner/planner.h"
-#include "tests/schedules/random_case.h"
+#include "tests/random/random_case.h"
 #include "tests/support/status_matchers.h"
 
 namespace cubeplan::numeric {

@@ -1,2 +1,1 @@
-cubeplan_test(planner cubeplan::planner cubeplan::formats)
-target_sources(planner_test PRIVATE ../schedules/random_case.cc)
+cubeplan_test(planner cubeplan::planner cubeplan::random cubeplan::formats)

@@ -19,7 +19,7 @@
 #include "kernels/matmul_v3/block_order.h"
 #include "kernels/matmul_v3/mode.h"
 #include "kernels/registry.h"
-#include "tests/schedules/random_case.h"
+#include "tests/random/random_case.h"
 
 namespace cubeplan {
 namespace {

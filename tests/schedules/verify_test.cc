@@ -7,7 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "planner/planner.h"
-#include "tests/schedules/random_case.h"
+#include "tests/random/random_case.h"
 
 namespace cubeplan {
 namespace {

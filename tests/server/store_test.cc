@@ -379,7 +379,7 @@ class DefaultStoreTest : public ServiceFixture {
         {.warn = [&](absl::string_view line) { warnings.emplace_back(line); },
          .planner = &planner.functions}));
     const auto own =
-        Must(Client::Create({.channel = embedded->InProcessChannel()}));
+        Must(AdminClient::Create({}, embedded->InProcessChannel()));
     Must(own->FindPlan(QueryOf(++last_m)));
     recorded = own->RecordMeasurements({{QueryOf(999), 1.0}});
     return Must(own->FindPlan(QueryOf(500)));

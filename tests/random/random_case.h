@@ -1,5 +1,5 @@
-#ifndef CUBEPLAN_TESTS_SCHEDULES_RANDOM_CASE_H_
-#define CUBEPLAN_TESTS_SCHEDULES_RANDOM_CASE_H_
+#ifndef CUBEPLAN_TESTS_RANDOM_RANDOM_CASE_H_
+#define CUBEPLAN_TESTS_RANDOM_RANDOM_CASE_H_
 
 #include <cstdint>
 #include <ostream>
@@ -45,6 +45,13 @@ struct RandomCase {
 // favours ragged sizes and odd steps. The same seed gives the same case.
 RandomCase MakeRandomCase(const KernelTemplate& which, uint64_t seed);
 
+// A problem that has a legal tiling, on any chip of its architecture. Half of
+// them grow along some axes, up to the limits.
+Query RandomQuery(uint64_t seed);
+
+// For the message of a failure.
+std::string Label(const Query& query, const Tiling& tiling = {});
+
 }  // namespace cubeplan
 
-#endif  // CUBEPLAN_TESTS_SCHEDULES_RANDOM_CASE_H_
+#endif  // CUBEPLAN_TESTS_RANDOM_RANDOM_CASE_H_

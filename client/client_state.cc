@@ -1,0 +1,78 @@
+#include "client/client_state.h"
+
+#include <utility>
+
+#include "client/unary.h"
+#include "domain/canonical.h"
+#include "domain/status_macros.h"
+#include "proto/convert.h"
+
+namespace cubeplan::internal {
+
+absl::StatusOr<std::unique_ptr<ClientState>> ClientState::Create(
+    ClientOptions options, std::shared_ptr<grpc::Channel> channel) {
+  const bool has_server = !options.addresses.empty() || channel != nullptr;
+  if (!has_server && options.snapshot_file.empty()) {
+    return absl::InvalidArgumentError(
+        "a client needs an address or a snapshot");
+  }
+  if (options.timeout <= absl::ZeroDuration()) {
+    return absl::InvalidArgumentError("the timeout must be above 0");
+  }
+  std::unique_ptr<ClientState> state(new ClientState(options.cache_entries));
+  if (!options.snapshot_file.empty()) {
+    CUBEPLAN_RETURN_IF_ERROR(state->cache_.LoadSnapshot(options.snapshot_file));
+  }
+  if (has_server) {
+    CUBEPLAN_ASSIGN_OR_RETURN(
+        state->link_, Link::Create(std::move(options), std::move(channel)));
+  }
+  return state;
+}
+
+absl::StatusOr<Link*> ClientState::Server() const {
+  if (link_ != nullptr) return link_.get();
+  return absl::FailedPreconditionError(
+      "this needs a server, and the client has only a snapshot");
+}
+
+std::optional<Answer> ClientState::Local(Operation operation,
+                                         const Query& query) const {
+  const bool is_stored =
+      operation == Operation::kPlan || operation == Operation::kLookup;
+  Answer answer;
+  if (is_stored) answer.plans = cache_.FindExact(query);
+  if (!answer.plans.empty()) return answer;
+  if (link_ != nullptr) return std::nullopt;
+  if (!is_stored) return Answer{.status = Server().status()};
+  if (operation == Operation::kLookup || query.m_min > 0) {
+    answer.plans = cache_.FindInRange(query);
+  }
+  if (answer.plans.empty()) {
+    answer.status = CanonicalQuery(query).status();
+    answer.status.Update(absl::NotFoundError(
+        "the snapshot has no such plan, and the client has no server"));
+  }
+  return answer;
+}
+
+absl::StatusOr<std::vector<Plan>> ClientState::Plans(Operation operation,
+                                                     const Query& query) {
+  if (std::optional<Answer> answer = Local(operation, query)) {
+    CUBEPLAN_RETURN_IF_ERROR(answer->status);
+    return std::move(answer->plans);
+  }
+  const bool is_plan = operation == Operation::kPlan;
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      const v1::PlanList list,
+      Unary(*link_, link_->any_planner(),
+            is_plan ? &v1::Planner::Stub::FindPlan : &v1::Planner::Stub::Lookup,
+            MessageOf(query)));
+  std::vector<Plan> plans;
+  CUBEPLAN_RETURN_IF_ERROR(AllFromProto(list.plans(), "plans", plans));
+  if (plans.empty()) return absl::InternalError("the server gave no plan");
+  if (is_plan) cache_.Remember(query, plans);
+  return plans;
+}
+
+}  // namespace cubeplan::internal

@@ -1,0 +1,40 @@
+#ifndef CUBEPLAN_CLIENT_CLIENT_STATE_H_
+#define CUBEPLAN_CLIENT_CLIENT_STATE_H_
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cache.h"
+#include "client/client.h"
+#include "client/link.h"
+
+namespace cubeplan::internal {
+
+// A client's two sources of answers: the plans at hand, and then its servers.
+class ClientState {
+ public:
+  static absl::StatusOr<std::unique_ptr<ClientState>> Create(
+      ClientOptions options, std::shared_ptr<grpc::Channel> channel);
+
+  PlanCache& cache() { return cache_; }
+  // Fails for a client that has only a snapshot.
+  absl::StatusOr<Link*> Server() const;
+
+  // What can be said without a server; if there is none, always something.
+  std::optional<Answer> Local(Operation operation, const Query& query) const;
+  // The answer to kPlan or kLookup, from either source.
+  absl::StatusOr<std::vector<Plan>> Plans(Operation operation,
+                                          const Query& query);
+
+ private:
+  explicit ClientState(int64_t cache_entries) : cache_(cache_entries) {}
+
+  PlanCache cache_;
+  std::unique_ptr<Link> link_;  // Null without a server.
+};
+
+}  // namespace cubeplan::internal
+
+#endif  // CUBEPLAN_CLIENT_CLIENT_STATE_H_

@@ -1,0 +1,1 @@
+cubeplan_benchmark(soak cubeplan::planner cubeplan::random Threads::Threads)

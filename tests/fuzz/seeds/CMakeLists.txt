@@ -1,0 +1,1 @@
+cubeplan_test(seeds cubeplan::fuzz)

@@ -1,0 +1,149 @@
+// The readers of files that hold problems. Whatever one accepts must come back
+// as the same question from the table that cubeplan writes of it.
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/match.h"
+#include "client/formats/input.h"
+#include "client/formats/plan_table.h"
+#include "client/formats/table_writer.h"
+#include "client/formats/timings.h"
+#include "client/formats/vendor/bank.h"
+#include "client/formats/vendor/tcube_tiling.h"
+#include "planner/planner.h"
+#include "tests/fuzz/targets.h"
+
+namespace cubeplan::fuzz {
+namespace {
+
+using formats::InputKind;
+using formats::Row;
+using formats::TableFormat;
+
+void CheckRoundTrip(const std::vector<std::string>& columns,
+                    const std::vector<Row>& rows, TableFormat format) {
+  std::stringstream text;
+  formats::TableWriter writer(text, format, formats::OutputColumns(columns));
+  for (const Row& row : rows) writer.Write(row);
+  Require(writer.Finish().ok(), "a table can be written");
+  const auto input = formats::OpenInput(text, "written", {});
+  const auto again = input.ok() ? formats::ReadAll(**input) : input.status();
+  // The columns that we add may take a table past a limit.
+  if (absl::StrContains(again.status().message(), "limit")) return;
+  Require(again.ok(), "our output is input",
+          again.status().ToString() + "\n" + text.str());
+  Require(again->size() == rows.size(), "no row is lost", text.str());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    Require(formats::ToQuery((*again)[i]) == formats::ToQuery(rows[i]),
+            "a row keeps its meaning", text.str());
+  }
+}
+
+template <InputKind kKind>
+bool Read(absl::string_view bytes) {
+  std::istringstream stream{std::string(bytes)};
+  const auto input =
+      formats::OpenInput(stream, "in", {.defaults = {{"chip", "910B3"}}});
+  if (!Accepted(input.status())) return false;
+  const auto rows = formats::ReadAll(**input);
+  if (!Accepted(rows.status())) return false;
+  if ((*input)->kind() == InputKind::kTransferTimings) {
+    return std::ranges::count_if(*rows, [](const Row& row) {
+             return Accepted(formats::ToTransfer(row).status());
+           }) > 0;
+  }
+  std::vector<Row> good;
+  for (const Row& row : *rows) {
+    Accepted(formats::ToMeasurement(row).status());
+    if (Accepted(formats::ToQuery(row).status())) good.push_back(row);
+  }
+  if (good.empty() || (*input)->kind() != kKind) return false;
+  good.resize(std::min<size_t>(good.size(), 3));  // To keep a run quick.
+  CheckRoundTrip((*input)->columns(), good,
+                 bytes.size() % 2 ? TableFormat::kCsv : TableFormat::kJson);
+  return true;
+}
+
+std::string Example(const std::string& name) {
+  std::ostringstream text;
+  text << std::ifstream(CUBEPLAN_EXAMPLES "/" + name).rdbuf();
+  return text.str();
+}
+
+std::vector<std::string> Tables() {
+  return {
+      Example("shapes.csv"),
+      "\xEF\xBB\xBFTitle\r\n\r\nID;M;N;K;Duration-us;bank_rounded;base_m\r\n"
+      "\"a;\"\"b\n\";\"1 024\";1e3;512,0;3,5;mk;N/A\r\n=1;16;16;16;;;128\r\n",
+      "m_min\tm_max\tn\tk\tgroups\ta_dtype\tb_format\tbias\tlda\ttemplate\n"
+      "1\t64\t256\t256\t4\ttorch.int8\tFRACTAL_NZ\tyes\t512\tmdl\n",
+      R"([{"id": "é", "m": 16, "n": 32.0, "k": "64", "trans_b": true},
+          {"id": null, "m": 1, "n": 1, "k": 1, "own": [1]}])",
+      "chip,path,pattern,cores,tile_rows,row_bytes,copies_per_core,mte2_us\n"
+      "910B1,gm_to_l1_nd2nz,once,24,64,512,100,12.5\n"};
+}
+
+std::vector<std::string> Profiles() {
+  return {
+      Example("kernel_details.csv"),
+      "Op Name,OP Type,Task Duration(us),HF32 Eligible,Input Shapes,"
+      "Input Data Types,Input Formats,Output Shapes,Output Data Types,"
+      "Output Formats,aicore_time(us),aic_mac_time(us)\n"
+      "a,BatchMatMulV2,9,YES,\"4,32,64;4,64,16;16\",FLOAT;FLOAT;FLOAT,"
+      "ND;ND;ND,\"4,32,16\",FLOAT,ND,8,2\n"
+      "b,QuantBatchMatmulV3,9,NO,\"32,64;4,4,16,32;128\",INT8;INT8;FLOAT,"
+      "ND;FRACTAL_NZ;ND,\"32,128\",DT_BF16,ND,8,2\n"
+      "c,GroupedMatmul,9,NO,\"96,64;3,64,48;;3\",FLOAT16;FLOAT16;;INT64,"
+      "ND;ND;;ND,\"96,48\",FLOAT16,ND,N/A,N/A\n"
+      "d,TransposeBatchMatMul,9,NO,\"8,32,64;8,64,16\",DT_BF16;DT_BF16,ND;ND,"
+      "\"32,8,16\",DT_BF16,ND,8,2\n"};
+}
+
+std::vector<std::string> Models() {
+  const std::string dense =
+      R"("hidden_size": 512, "intermediate_size": 1024, "vocab_size": 1000,
+         "num_attention_heads": 8, "num_key_value_heads": 2, "head_dim": 64,
+         "num_hidden_layers": 4, "num_experts_per_tok": 2)";
+  return {Example("config.json"),
+          R"({"model_type": "mixtral", "num_local_experts": 8, )" + dense + "}",
+          R"({"model_type": "deepseek_v3", "n_routed_experts": 16,
+          "n_shared_experts": 1, "moe_intermediate_size": 256,
+          "first_k_dense_replace": 1, "moe_layer_freq": 1, "q_lora_rank": 128,
+          "kv_lora_rank": 64, "qk_nope_head_dim": 32, "qk_rope_head_dim": 16,
+          "v_head_dim": 32, "quantization_config": {"quant_method": "fp8"}, )" +
+              dense + "}",
+          R"({"model_type": "qwen3_vl_moe", "vision_config": {"depth": 2,
+          "hidden_size": 128, "intermediate_size": 256, "num_heads": 4,
+          "in_channels": 3, "patch_size": 16, "temporal_patch_size": 2,
+          "spatial_merge_size": 2, "out_hidden_size": 512,
+          "deepstack_visual_indexes": [1]}, "text_config": {"num_experts": 8,
+          "moe_intermediate_size": 256, "decoder_sparse_step": 1,
+          "mlp_only_layers": [0], )" +
+              dense + "}}"};
+}
+
+Tiling BaselineOf(const Problem& problem, const std::string& kernel) {
+  return *Evaluate({.chip = *FindChip("910B3"),
+                    .kernel = kernel,
+                    .problem = problem})
+              ->tiling;
+}
+
+}  // namespace
+
+std::vector<Target> TableTargets() {
+  const Problem problem = {.m = 1024, .n = 1024, .k = 1024};
+  const std::string entry =
+      *formats::BankLine(problem, BaselineOf(problem, "matmul_v3"));
+  const std::string cube =
+      formats::TCubeTiling(problem, BaselineOf(problem, "matmul_api")).Bytes();
+  return {{"table", Read<InputKind::kPlanTable>, Tables()},
+          {"profile", Read<InputKind::kProfile>, Profiles()},
+          {"model", Read<InputKind::kModelConfig>, Models()},
+          {"bank", Read<InputKind::kBank>, {entry, entry + "\n" + entry}},
+          {"tcubetiling", Read<InputKind::kTCubeTiling>, {cube, cube + cube}}};
+}
+
+}  // namespace cubeplan::fuzz

@@ -1,0 +1,2 @@
+cubeplan_library(random PUBLIC cubeplan::kernels)
+set_target_properties(cubeplan_random PROPERTIES EXCLUDE_FROM_ALL ON)
