@@ -18,29 +18,50 @@
 #include "domain/status_macros.h"
 
 namespace cubeplan {
+namespace {
 
-absl::StatusOr<Address> ParseAddress(absl::string_view text) {
-  Address address;
-  if (absl::string_view path = text; absl::ConsumePrefix(&path, "unix:")) {
-    address.socket_path = std::string(absl::StripPrefix(path, "//"));
-    if (!path.empty() && path.size() < sizeof(sockaddr_un::sun_path)) {
-      return address;
-    }
+// gRPC drops a call whose headers pass 8 KiB.
+constexpr size_t kMaxTokenBytes = 4096;
+
+absl::StatusOr<Address> ParseSocket(absl::string_view path) {
+  if (absl::StartsWith(path, "///")) path.remove_prefix(2);
+  // gRPC's client reads these as parts of a URI, and its server does not.
+  if (absl::StartsWith(path, "//") ||
+      path.find_first_of("%?#,") != absl::string_view::npos) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the socket path in '", text, "' must have 1 to ",
+        absl::StrCat("the socket path '", path,
+                     "' must not start with // or hold any of % ? # ,"));
+  }
+  if (path.empty() || path.size() >= sizeof(sockaddr_un::sun_path)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the socket path '", path, "' must have 1 to ",
                      sizeof(sockaddr_un::sun_path) - 1, " bytes"));
   }
-  const size_t colon = text.rfind(':');
-  address.host = std::string(
-      absl::StripSuffix(absl::StripPrefix(text.substr(0, colon), "["), "]"));
-  if (colon == absl::string_view::npos || address.host.empty() ||
-      absl::StrContains(address.host, '/') ||
-      !absl::SimpleAtoi(text.substr(colon + 1), &address.port) ||
-      address.port < 0 || address.port > 65535) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "'", text, "' is not an address; write HOST:PORT or unix:PATH"));
+  return Address{.socket_path = std::string(path)};
+}
+
+}  // namespace
+
+absl::StatusOr<Address> ParseAddress(absl::string_view text) {
+  if (absl::string_view path = text; absl::ConsumePrefix(&path, "unix:")) {
+    return ParseSocket(path);
   }
-  return address;
+  const size_t colon = text.rfind(':');
+  absl::string_view host = text.substr(0, colon);
+  // Without brackets, gRPC takes the port for a part of an IPv6 address.
+  const bool is_whole = absl::ConsumePrefix(&host, "[")
+                            ? absl::ConsumeSuffix(&host, "]")
+                            : !absl::StrContains(host, ':');
+  int port = 0;
+  if (colon == absl::string_view::npos || !is_whole || host.empty() ||
+      host.find_first_of("/?#") != absl::string_view::npos ||
+      !absl::SimpleAtoi(text.substr(colon + 1), &port) || port < 0 ||
+      port > 65535) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", text,
+        "' is not an address; write HOST:PORT, [IPV6]:PORT or unix:PATH"));
+  }
+  return Address{.host = std::string(host), .port = port};
 }
 
 absl::StatusOr<std::vector<std::string>> ResolveHost(const std::string& host) {
@@ -90,9 +111,11 @@ absl::StatusOr<std::vector<std::vector<std::string>>> ReadTokenFile(
         absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
     if (words.empty() || words[0][0] == '#') continue;
     // gRPC aborts on a header that holds anything else.
-    if (!std::ranges::all_of(words[0], absl::ascii_isgraph)) {
+    if (!std::ranges::all_of(words[0], absl::ascii_isgraph) ||
+        words[0].size() > kMaxTokenBytes) {
       return absl::InvalidArgumentError(absl::StrCat(
-          path, ": a token may hold only printable ASCII characters"));
+          path, ": a token may hold only printable ASCII characters, up to ",
+          kMaxTokenBytes));
     }
     lines.push_back(std::move(words));
   }

@@ -23,6 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr int kBusyMs = 10'000;
 constexpr int kMaxReaders = 8;
+constexpr int kCheckpointPages = 4000;
 // A store up to this size is read through in a few milliseconds.
 constexpr uintmax_t kCheckOnOpenBytes = uintmax_t{16} << 20;
 
@@ -235,8 +236,16 @@ absl::Status Database::Connect(Mode mode) {
   // A backup is not in WAL mode, and merging it must leave its bytes alone.
   if (mode == Mode::kCreate) EnterWalMode(*writer_);
   writer_->sqlite().exec(
-      "PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000; "
-      "PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = OFF");
+      "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864; "
+      "PRAGMA secure_delete = OFF");
+  // This takes the place of SQLite's own checkpoints.
+  sqlite3_wal_hook(
+      handle,
+      [](void* log_pages, sqlite3*, const char*, int pages) {
+        *static_cast<int*>(log_pages) = pages;
+        return SQLITE_OK;
+      },
+      &log_pages_);
   if (version == kSchemaVersion) return absl::OkStatus();
   return Write(Survives::kCrash,
                [&](Connection& db) { return Migrate(db, path_); });
@@ -300,7 +309,26 @@ absl::Status Database::Write(Survives survives, Body body) {
                                  : "PRAGMA synchronous = NORMAL");
       survives_ = survives;
     }
-    return InTransaction(*writer_, "BEGIN IMMEDIATE", body);
+    CUBEPLAN_RETURN_IF_ERROR(InTransaction(*writer_, "BEGIN IMMEDIATE", body));
+    // The write stands even if this fails, and the next one tries again.
+    if (log_pages_ >= kCheckpointPages) Checkpoint().IgnoreError();
+    return absl::OkStatus();
+  });
+}
+
+// Before SQLite 3.51.3, a checkpoint that overlaps another process's write can
+// lose a transaction (its "WAL-reset bug"). So the write lock is held here,
+// while a second connection does the work.
+absl::Status Database::Checkpoint() {
+  return Catching([&] {
+    if (checkpointer_ == nullptr) {
+      checkpointer_ =
+          std::make_unique<Connection>(path_, SQLITE_OPEN_READWRITE);
+    }
+    return InTransaction(*writer_, "BEGIN IMMEDIATE", [&](Connection&) {
+      checkpointer_->sqlite().exec("PRAGMA wal_checkpoint(PASSIVE)");
+      return absl::OkStatus();
+    });
   });
 }
 

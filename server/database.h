@@ -127,6 +127,7 @@ class Database {
 
   absl::Status Connect(Mode mode);
   std::unique_ptr<Connection> NewReader() const;
+  absl::Status Checkpoint();
   absl::Status Catching(absl::FunctionRef<absl::Status()> action) const;
 
   std::string path_;
@@ -136,6 +137,8 @@ class Database {
   std::mutex writer_mutex_;
   // Declared before the readers, so that it closes last and tidies the log.
   std::unique_ptr<Connection> writer_;
+  std::unique_ptr<Connection> checkpointer_;
+  int log_pages_ = 0;
   Survives survives_ = Survives::kPowerLoss;
 
   std::mutex scan_mutex_;

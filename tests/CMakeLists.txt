@@ -20,6 +20,24 @@ function(cubeplan_test name)
     "CUBEPLAN_SHARED_DIR=${PROJECT_SOURCE_DIR}/../shared")
 endfunction()
 
+# Debian's own interpreter is the one that has its gRPC.
+find_program(CUBEPLAN_PYTHON python3 HINTS /usr/bin REQUIRED)
+set(python_environment CUBEPLAN_BIN_DIR=${PROJECT_BINARY_DIR}/bin CXX=${CMAKE_CXX_COMPILER}
+  PYTHONPATH=${PROJECT_SOURCE_DIR}/client/python:${PROJECT_SOURCE_DIR}/tests/cli)
+
+# cubeplan_python_test(NAME) runs the test_*.py of the current folder, which use
+# the built programs as a user would.
+function(cubeplan_python_test name)
+  if(NOT TARGET ${name}_test)
+    add_custom_target(${name}_test)
+  endif()
+  add_dependencies(${name}_test cubeplan_cli cubeplan-server)
+  add_dependencies(tests ${name}_test)
+  add_test(NAME ${name} COMMAND ${CUBEPLAN_PYTHON} -B -m unittest
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${python_environment}")
+endfunction()
+
 # cubeplan_benchmark(NAME libs...) makes NAME_bench from NAME_bench.cc.
 function(cubeplan_benchmark name)
   add_executable(${name}_bench EXCLUDE_FROM_ALL ${name}_bench.cc)

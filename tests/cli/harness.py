@@ -66,6 +66,9 @@ class CliTest(unittest.TestCase):
             self.skipTest(f"{path} is not there")
         return path
 
+    def copy_examples(self):
+        shutil.copytree(ROOT / "examples", self.folder, dirs_exist_ok=True)
+
     def write(self, name, text):
         (self.folder / name).write_text(text)
         return name
@@ -121,4 +124,5 @@ class CliTest(unittest.TestCase):
             more = os.read(server.stdout.fileno(), 4096).decode()
             self.assertTrue(more, said)
             said += more
+        server.said = said
         return server, found.group()

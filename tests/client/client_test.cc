@@ -156,6 +156,26 @@ TEST_F(ClientTest, BadOptionsAreRefusedAtOnce) {
       status_of({.addresses = {"unix:" + (folder / "socket")},
                  .token_file = WriteFile(folder / "token", "\xef\xbb\xbfx")}),
       "ASCII"));
+  EXPECT_TRUE(IsInvalid(
+      status_of(
+          {.addresses = {"unix:" + (folder / "socket")},
+           .token_file = WriteFile(folder / "token", std::string(9000, 'x'))}),
+      "up to 4096"));
+}
+
+TEST_F(ClientTest, AddressesThatGrpcWouldMisreadAreRefused) {
+  for (const char* address : {"unix:a?b", "unix:a#b", "unix:a%20b", "unix:a,b",
+                              "unix://relative", "::1:7910", "[::1:7910"}) {
+    EXPECT_EQ(Client::Create({.addresses = {address}}).status().code(),
+              absl::StatusCode::kInvalidArgument)
+        << address;
+  }
+  ServerOptions options = Options();
+  options.listen = "unix://" + (folder / "a b");
+  Start(options);
+  EXPECT_TRUE(Must(Client::Create({.addresses = {options.listen}}))
+                  ->FindPlan(QueryOf(1))
+                  .ok());
 }
 
 TEST_F(ClientTest, ServerThatIsDownIsNamedOrWaitedFor) {

@@ -8,6 +8,7 @@
 
 #include "SQLiteCpp/Database.h"
 #include "absl/cleanup/cleanup.h"
+#include "server/database.h"
 #include "server/keys.h"
 #include "server/store_files.h"
 #include "tests/harness/service_fixture.h"
@@ -33,6 +34,26 @@ class StoreTest : public ServiceFixture {
     return Must(client->FindPlan(query)).from_store;
   }
 };
+
+TEST_F(StoreTest, TheLogStaysShortUnderTwoWriters) {
+  const std::unique_ptr<Database> writers[] = {
+      Must(Database::Open(store, Database::Mode::kCreate)),
+      Must(Database::Open(store, Database::Mode::kCreate))};
+  for (int64_t row = 0; row < 48; ++row) {
+    ASSERT_TRUE(writers[row % 2]
+                    ->Write(Database::Survives::kCrash,
+                            [&](Connection& db) {
+                              db.Run(
+                                  "INSERT INTO job_rows VALUES (1, ?, "
+                                  "zeroblob(1 << 20), 0)",
+                                  row);
+                              return absl::OkStatus();
+                            })
+                    .ok());
+  }
+  EXPECT_LT(std::filesystem::file_size(store + "-wal"), 20 << 20);
+  EXPECT_GT(std::filesystem::file_size(store), 28 << 20);
+}
 
 TEST_F(StoreTest, SecondRunIsAHitAndEveryStoreGivesTheSameTiling) {
   StartWithRealPlanner();

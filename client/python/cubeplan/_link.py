@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import socket
 import threading
 from collections.abc import Sequence
@@ -51,29 +52,41 @@ class Tls:
 
 def _read(path: File | None) -> bytes | None:
     try:
-        return None if path is None else Path(path).read_bytes()
+        content = None if path is None else Path(path).read_bytes()
     except OSError as error:
         raise InvalidArgument(f"cannot read {path}: {error.strerror}") from None
+    if content == b"":  # gRPC would trust the system's authorities instead.
+        raise InvalidArgument(f"{path} is empty")
+    return content
 
 
 def _token_of(path: File) -> str:
     for line in (_read(path) or b"").splitlines():
         if (words := line.split()) and not words[0].startswith(b"#"):
-            if all(0x20 < byte < 0x7f for byte in words[0]):
+            if re.fullmatch(rb"[!-~]{1,4096}", words[0]):  # gRPC's headers end at 8 KiB.
                 return words[0].decode()
             break
-    raise InvalidArgument(f"{path} holds no token of printable ASCII characters")
+    raise InvalidArgument(f"{path} holds no token of up to 4096 printable ASCII characters")
+
+
+def _socket_of(address: str) -> str:
+    """gRPC would read the refused characters as parts of a URI."""
+    if found := re.fullmatch(r"unix:(?://(?=/))?(?!//)([^%?#,]{1,107})", address):
+        return found[1]
+    raise InvalidArgument(f"{address!r}: a socket path has 1 to 107 bytes, and must not start "
+                          "with // or hold any of % ? # ,")
 
 
 def _target_of(addresses: Sequence[str]) -> str:
     """One address is left to gRPC. It takes a list only as numbers, or only as sockets."""
     if all(address.startswith("unix:") for address in addresses):
-        return "unix:" + ",".join(a.removeprefix("unix:").removeprefix("//") for a in addresses)
+        return "unix:" + ",".join(map(_socket_of, addresses))
     ports = []
     for address in addresses:
         host, _, port = address.rpartition(":")
-        if not host or not port.isdigit() or "/" in host:
-            raise InvalidArgument(f"{address!r}: give addresses all as HOST:PORT or as unix:PATH")
+        if not re.fullmatch(r"(\[[^/?#]+]|[^][:/?#]+):[0-9]{1,5}", address) or int(port) > 65535:
+            raise InvalidArgument(f"{address!r}: give addresses all as HOST:PORT or [IPV6]:PORT, "
+                                  "or all as unix:PATH")
         if len(addresses) == 1:
             return f"dns:///{address}"
         try:

@@ -15,7 +15,7 @@ import cubeplan
 from cubeplan import Client, Query
 
 ROOT = Path(__file__).resolve().parents[2]
-BIN = Path(os.environ.get("CUBEPLAN_BIN", ROOT / "build/bin"))
+BIN = Path(os.environ.get("CUBEPLAN_BIN_DIR", ROOT / "build/bin"))
 PACKAGE = ROOT / "client/python"
 
 
@@ -122,6 +122,18 @@ class ClientTest(unittest.TestCase):
                           quick(70000, m_min=1, trans_a=True))
         offline = self.client(snapshot=self.snapshot())
         self.assertRaises(cubeplan.NotFound, offline.lookup, quick(100, trans_a=True))
+
+    def test_what_grpc_would_misread_is_refused(self):
+        for address in ("unix:a?b", "unix:a#b", "unix:a%20b", "unix:a,b", "unix://relative",
+                        "::1:7910", "127.0.0.1:65536"):
+            self.assertRaises(cubeplan.InvalidArgument, Client, address)
+        address = f"unix://{self.folder}/socket"
+        (self.folder / "empty").touch()
+        self.assertRaisesRegex(cubeplan.InvalidArgument, "empty", Client, address,
+                               tls=cubeplan.Tls(ca_file=self.folder / "empty"))
+        (self.folder / "token").write_text("x" * 9000)
+        self.assertRaisesRegex(cubeplan.InvalidArgument, "4096", Client, address,
+                               token_file=self.folder / "token")
 
     def test_damaged_snapshot_is_refused(self):
         self.client(self.serve()[1]).plan(quick(1))

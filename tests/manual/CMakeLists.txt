@@ -1,0 +1,1 @@
+cubeplan_python_test(manual)
