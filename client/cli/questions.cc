@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/console.h"
 #include "client/cli/outcome.h"
+#include "client/formats/columns.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/settings.h"
 #include "client/formats/shape.h"
@@ -94,6 +95,9 @@ absl::Status Questions::ReadSettings() {
   if (!options_->calibration_file.empty()) {
     CUBEPLAN_ASSIGN_OR_RETURN(
         calibration_, formats::ReadCalibrationFile(options_->calibration_file));
+  }
+  if (cells.Has("chip")) {
+    CUBEPLAN_RETURN_IF_ERROR(formats::ChipOf(cells, own_chip_).status());
   }
   return formats::CheckCells(cells);
 }

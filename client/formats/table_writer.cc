@@ -22,6 +22,15 @@ std::string JsonValue(absl::string_view text, bool is_numeric) {
   return real.ok() ? JsonNumber(*real) : JsonString(text);
 }
 
+// A failed row may have its types only in `dtype`, from a flag or an importer,
+// and the table no such column.
+absl::string_view CellOf(const Row& row, absl::string_view column,
+                         bool table_has_dtype) {
+  const absl::string_view text = row.Get(column);
+  const bool is_type = column == "a_dtype" || column == "b_dtype";
+  return text.empty() && is_type && !table_has_dtype ? row.Get("dtype") : text;
+}
+
 }  // namespace
 
 std::vector<std::string> OutputColumns(std::vector<std::string> first) {
@@ -37,7 +46,10 @@ std::vector<std::string> OutputColumns(std::vector<std::string> first) {
 TableWriter::TableWriter(std::ostream& out, TableFormat format,
                          std::vector<std::string> columns,
                          const std::vector<std::string>& numeric)
-    : out_(out), format_(format), columns_(std::move(columns)) {
+    : out_(out),
+      format_(format),
+      columns_(std::move(columns)),
+      has_dtype_(std::ranges::count(columns_, "dtype") > 0) {
   for (const std::string& name : columns_) {
     const Column* known = FindColumn(name);
     json_keys_.push_back(JsonString(name));
@@ -67,7 +79,7 @@ void TableWriter::Write(const Row& row) {
   std::string line = !is_json ? "" : started_ ? ",\n{" : "\n{";
   if (!started_) Start();
   for (size_t i = 0; i < columns_.size(); ++i) {
-    const absl::string_view text = row.Get(columns_[i]);
+    const absl::string_view text = CellOf(row, columns_[i], has_dtype_);
     if (i > 0) line += ',';
     if (is_json) {
       absl::StrAppend(&line, json_keys_[i], ":",

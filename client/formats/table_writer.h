@@ -40,6 +40,7 @@ class TableWriter {
   std::ostream& out_;
   TableFormat format_;
   std::vector<std::string> columns_;
+  bool has_dtype_;
   std::vector<std::string> json_keys_;
   std::vector<bool> is_numeric_;
   bool started_ = false;

@@ -71,6 +71,28 @@ class TableTest(CliTest):
         self.refuses("tune - --kernel other", "other", stdin=problems(2))
         self.refuses("tune - --chip 910B1", "empty", stdin="")
 
+    def test_an_unknown_chip_flag_is_refused_at_once(self):
+        self.refuses("tune - --chip 910Z", "nearest", stdin="m,n,k\n1,1,1\n")
+
+    def test_a_failed_row_keeps_the_type_that_a_flag_gave_it(self):
+        [row] = self.table("tune - --chip 910B1 --dtype bf16", stdin="m,n,k\n0,64,64\n", code=1)
+        [mended] = self.table("tune -", stdin=csv_of([{**row, "m": 64}]))
+        self.assertEqual((mended["a_dtype"], mended["b_dtype"], mended["c_dtype"]), ("bf16",) * 3)
+
+    def test_a_replaced_output_keeps_its_permissions(self):
+        old = self.folder / self.write("out.csv", "old")
+        old.chmod(0o604)
+        self.cubeplan("evaluate 64x64x64 --chip 910B1 -o out.csv")
+        self.assertEqual(old.stat().st_mode & 0o777, 0o604)
+        self.write("out.csv", "old")
+        old.chmod(0o444)
+        self.folder.chmod(0o777)
+        self.refuses("evaluate 64x64x64 --chip 910B1 -o out.csv", "out.csv", **self.unprivileged())
+        self.assertEqual(old.read_text(), "old")
+
+    def test_a_message_names_its_field_once(self):
+        self.refuses("plan 0x64x64 --chip 910B1", "error: m is 0")
+
     def test_a_flag_that_a_row_overrules_draws_one_warning(self):
         table = "chip,kernel,dtype,m,n,k\n" + "910B1,catlass,bf16,64,64,64\n" * 2
         for flag, warnings in [("--chip 910B4", 1), ("--kernel matmul_v3", 1), ("--dtype half", 1),
