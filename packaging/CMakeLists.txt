@@ -50,7 +50,8 @@ install(FILES cubeplan-server.service DESTINATION lib/systemd/system COMPONENT p
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/cubeplan
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT programs)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC COMPONENT programs)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT programs)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples
+  TYPE DOC COMPONENT programs)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The cubeplan maintainers")

@@ -211,7 +211,7 @@ class ClientTest(unittest.TestCase):
         for proto in protos:
             module = f"cubeplan/v1/{proto.stem}_pb2.py"
             self.assertTrue((self.folder / module).read_text() == (PACKAGE / module).read_text(),
-                            f"{module} is out of date; docs/api.md has the command")
+                            f"{module} is out of date; CONTRIBUTING.md has the command")
 
 
 if __name__ == "__main__":
