@@ -108,7 +108,12 @@ absl::Status Service::Ask(Operation operation, const QuestionSource& source,
         // The rows above a broken line still get their answers.
         if (!next.ok()) unreadable = next.status();
         if (!next.ok() || !next->has_value()) return std::nullopt;
-        return BatchRow{in_flight.emplace_back(**std::move(next)).query};
+        const Question& question = in_flight.emplace_back(**std::move(next));
+        // The client reads ahead by bytes, so the tag weighs what stays here.
+        size_t kept_bytes = 0;
+        for (const auto& cell : question.row.cells())
+          kept_bytes += cell.second.size();
+        return BatchRow{question.query, std::string(kept_bytes, ' ')};
       },
       [&](const BatchRow&, Answer answer) {
         Question question = std::move(in_flight.front());

@@ -11,7 +11,7 @@ from cubeplan.v1 import plan_pb2, service_pb2
 from harness import CliTest
 
 # The cap counts threads' stacks and whatever else is mapped, touched or not.
-MEMORY_CAP_BYTES = 768 << 20
+MEMORY_CAP_BYTES = 384 << 20
 SHAPE_CAP_SECONDS = 30
 FILE_CAP_SECONDS = 600
 REFUSAL_CAP_SECONDS = 3
@@ -75,7 +75,7 @@ class Limits(CliTest):
             table.flush()
             self.assert_answers("tune rows.csv --effort fast", FILE_CAP_SECONDS, rows=10**6)
             table.write("1,256,256\n")
-        self.assert_refuses("tune rows.csv --effort fast", "1000000")
+        self.assert_refuses("tune rows.csv --effort fast", "million")
 
     def test_a_gibibyte_in_lines_of_a_mebibyte(self):
         header, start = "m,n,k,mine\n", "16,256,256,"
