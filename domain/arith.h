@@ -12,7 +12,7 @@ inline constexpr int64_t kGiB = 1024 * kMiB;
 
 // These take a value >= 0 and a unit >= 1.
 constexpr int64_t CeilDiv(int64_t value, int64_t unit) {
-  return (value + unit - 1) / unit;
+  return value / unit + (value % unit > 0 ? 1 : 0);
 }
 constexpr int64_t RoundUp(int64_t value, int64_t unit) {
   return CeilDiv(value, unit) * unit;

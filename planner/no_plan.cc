@@ -132,7 +132,8 @@ Plan ExplainNoPlan(const BoundQuery& query) {
   Plan plan = breaches.empty() ? Plan{.status = PlanStatus::kIllegal}
                                : DescribeIllegal(breaches, std::nullopt);
   plan.message = absl::StrCat(
-      faults.empty() ? "no tiling is legal" : "no legal tiling keeps the pins ",
+      faults.empty() ? "no tiling is legal"
+                     : "found no legal tiling that keeps the pins ",
       absl::StrJoin(faults, ", nor "), plan.message.empty() ? "" : ": ",
       plan.message);
   return plan;

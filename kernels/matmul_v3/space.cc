@@ -269,9 +269,15 @@ class Space final : public SearchSpace {
                            const std::optional<int64_t>& base) {
       Values values;
       for (const int64_t ways : library::CoreCounts(cores_, breadth)) {
-        values.Add(RoundUp(CeilDiv(size, ways), kFractalRows));
+        values.Add(base.value_or(RoundUp(CeilDiv(size, ways), kFractalRows)));
       }
-      return std::move(values).Pinned(single ? single : base);
+      // The pieces must number a pinned count of cores, aligned or not.
+      const int64_t most =
+          std::min(pins_.cores.value_or(0), workload_.usable_cores());
+      for (int64_t ways = 1; ways <= most; ++ways) {
+        if (cores_ % ways == 0) values.Add(CeilDiv(size, ways));
+      }
+      return std::move(values).Pinned(single);
     };
     for (const int64_t m : sides(p_.m, pins_.single_m, pins_.base_m)) {
       for (const int64_t n : sides(p_.n, pins_.single_n, pins_.base_n)) {

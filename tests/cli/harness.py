@@ -58,7 +58,7 @@ class CliTest(unittest.TestCase):
     def setUp(self):
         self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder),
-                    "TMPDIR": str(self.folder)}
+                    "TMPDIR": str(self.folder), "LSAN_OPTIONS": os.environ.get("LSAN_OPTIONS", "")}
 
     def shared(self, name):
         path = SHARED / "data" / name

@@ -6,7 +6,7 @@ import pty
 import signal
 import statistics
 
-from harness import CliTest, TILING, problems, rows_of, tiling_of
+from harness import CliTest, TILING, csv_of, problems, rows_of, tiling_of
 
 
 class PublishedDataTest(CliTest):

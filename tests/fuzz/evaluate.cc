@@ -92,7 +92,8 @@ bool EvaluateTiling(absl::string_view text) {
 
 Target EvaluateTarget() {
   Target target = {"evaluate", EvaluateTiling};
-  for (char which = 0; which < std::ssize(kEveryTemplate); ++which) {
+  for (size_t i = 0; i < kTemplates; ++i) {
+    const auto which = static_cast<char>(i);
     // The edit blanks `constant_tiling`.
     target.seeds.push_back({which, which, 25, 49, 0, 0});
   }
