@@ -5,9 +5,9 @@
 #include <tuple>
 
 #include "domain/canonical.h"
+#include "domain/reuse.h"
 #include "domain/status_macros.h"
 #include "proto/convert.h"
-#include "proto/reuse.h"
 #include "proto/snapshot.h"
 
 namespace cubeplan {
@@ -31,7 +31,8 @@ absl::Status PlanCache::LoadSnapshot(const std::string& path) {
       return absl::OkStatus();
     absl::StatusOr<StoredPlan> stored =
         FromProto(record.has_plan() ? record.plan() : record.measured_plan());
-    if (!stored.ok()) return At(path, stored.status());
+    // A later release may store types and chips that this one cannot ask for.
+    if (!stored.ok()) return absl::OkStatus();
     const size_t slot = SlotOf(stored->query, stored->query.m_min > 0);
     entries_.emplace(slot,
                      Entry{std::move(stored->query), std::move(stored->plans)});

@@ -5,6 +5,7 @@
 #include "client/batch.h"
 #include "client/client_state.h"
 #include "client/unary.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
 #include "proto/convert.h"
 
@@ -34,20 +35,14 @@ absl::StatusOr<Tiling> Client::TilingFor(const Query& query) {
 }
 
 absl::StatusOr<Plan> Client::FindPlan(const Query& query) {
-  if (query.m_min != 0) {
-    return absl::InvalidArgumentError(
-        "m_min is set; a range is FindRangePlans's");
-  }
+  CUBEPLAN_RETURN_IF_ERROR(CheckIsOneM(query));
   CUBEPLAN_ASSIGN_OR_RETURN(std::vector<Plan> plans,
                             state_->Plans(Operation::kPlan, query));
   return std::move(plans[0]);
 }
 
 absl::StatusOr<std::vector<Plan>> Client::FindRangePlans(const Query& query) {
-  if (query.m_min == 0) {
-    return absl::InvalidArgumentError(
-        "m_min is 0; a range starts at 1 or more");
-  }
+  CUBEPLAN_RETURN_IF_ERROR(CheckIsRange(query));
   return state_->Plans(Operation::kPlan, query);
 }
 
@@ -113,7 +108,11 @@ absl::StatusOr<std::vector<Chip>> Client::ListChips() {
       const v1::ListChipsResponse response,
       Unary(*link, link->any_planner(), &v1::Planner::Stub::ListChips, {}));
   std::vector<Chip> chips;
-  CUBEPLAN_RETURN_IF_ERROR(AllFromProto(response.chips(), "chips", chips));
+  for (const v1::Chip& message : response.chips()) {
+    // A later server may know architectures that this release does not.
+    if (auto chip = FromProto(message); chip.ok())
+      chips.push_back(*std::move(chip));
+  }
   return chips;
 }
 

@@ -82,7 +82,7 @@ class Client {
  public:
   // Reads the options' files. The first call is what connects.
   static absl::StatusOr<std::unique_ptr<Client>> Create(ClientOptions options);
-  virtual ~Client();
+  ~Client();
 
   // For a framework's tiling hook: a legal tiling of one M, from a remembered
   // plan or range if there is one, and else by FindPlan. FailedPrecondition

@@ -50,8 +50,10 @@ std::optional<Answer> ClientState::Local(Operation operation,
   }
   if (answer.plans.empty()) {
     answer.status = CanonicalQuery(query).status();
-    answer.status.Update(absl::NotFoundError(
-        "the snapshot has no such plan, and the client has no server"));
+    answer.status.Update(
+        absl::NotFoundError("the snapshot has no such plan, and the client has "
+                            "no server; the chip, kernel, types, transposes "
+                            "and layouts must be those that were tuned"));
   }
   return answer;
 }

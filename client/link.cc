@@ -75,11 +75,11 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsOf(
   }
   grpc::SslCredentialsOptions tls;
   CUBEPLAN_ASSIGN_OR_RETURN(tls.pem_root_certs,
-                            ReadCredentialFile(options.tls_ca_file));
-  CUBEPLAN_ASSIGN_OR_RETURN(tls.pem_cert_chain,
-                            ReadCredentialFile(options.tls_cert_file));
+                            ReadPemFile(options.tls_ca_file, kPemCertificate));
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      tls.pem_cert_chain, ReadPemFile(options.tls_cert_file, kPemCertificate));
   CUBEPLAN_ASSIGN_OR_RETURN(tls.pem_private_key,
-                            ReadCredentialFile(options.tls_key_file));
+                            ReadPemFile(options.tls_key_file, kPemKey));
   return grpc::SslCredentials(tls);
 }
 

@@ -1,2 +1,2 @@
 cubeplan_library(domain
-  PUBLIC absl::span absl::status absl::statusor absl::strings absl::str_format)
+  PUBLIC absl::function_ref absl::hash absl::span absl::status absl::statusor absl::strings absl::str_format)

@@ -12,6 +12,8 @@
 namespace cubeplan {
 namespace {
 
+constexpr int64_t kMaxVolume = int64_t{1} << 60;
+
 absl::Status CheckRange(absl::string_view name, int64_t value, int64_t least,
                         int64_t most) {
   if (value >= least && value <= most) return absl::OkStatus();
@@ -103,8 +105,12 @@ absl::StatusOr<Problem> CanonicalProblem(Problem p) {
     return absl::InvalidArgumentError(
         "batch x m x n x k is past the limit of 2^60; plan a part of it");
   }
-  CUBEPLAN_ASSIGN_OR_RETURN(
-      p.lda, CanonicalPitch("lda", p.lda, StoredA(p).cols, p.a_format));
+  // Where M is the row length, an lda of that size is no mere restatement: it
+  // stays as it is for the smaller M of a range.
+  if (!p.trans_a || p.a_format != Format::kNd || p.lda != p.m) {
+    CUBEPLAN_ASSIGN_OR_RETURN(
+        p.lda, CanonicalPitch("lda", p.lda, StoredA(p).cols, p.a_format));
+  }
   CUBEPLAN_ASSIGN_OR_RETURN(
       p.ldb, CanonicalPitch("ldb", p.ldb, StoredB(p).cols, p.b_format));
   CUBEPLAN_ASSIGN_OR_RETURN(p.ldc,
@@ -138,6 +144,22 @@ absl::StatusOr<Query> CanonicalQuery(Query query) {
   if (limits.max_cores >= query.chip.cube_cores) limits.max_cores = 0;
   if (limits.l1_budget_bytes >= query.chip.l1_bytes) limits.l1_budget_bytes = 0;
   return query;
+}
+
+absl::Status CheckIsOneM(const Query& query) {
+  if (query.m_min != 0) {
+    return absl::InvalidArgumentError(
+        "m_min is set; a range is FindRangePlans's");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckIsRange(const Query& query) {
+  if (query.m_min == 0) {
+    return absl::InvalidArgumentError(
+        "m_min is 0; a range starts at 1 or more");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace cubeplan

@@ -18,6 +18,10 @@ absl::StatusOr<Problem> CanonicalProblem(Problem problem);
 // the same fields. The error is InvalidArgument and names the field.
 absl::StatusOr<Query> CanonicalQuery(Query query);
 
+// What FindPlan and FindRangePlans take.
+absl::Status CheckIsOneM(const Query& query);
+absl::Status CheckIsRange(const Query& query);
+
 }  // namespace cubeplan
 
 #endif  // CUBEPLAN_DOMAIN_CANONICAL_H_

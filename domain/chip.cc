@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "domain/arith.h"
+#include "domain/core.h"
 
 namespace cubeplan {
 namespace {
@@ -176,6 +177,13 @@ absl::StatusOr<Chip> FindChip(absl::string_view name) {
         "chip '", name,
         "' is not supported: cubeplan plans for Atlas A2, A3 and the 950, not "
         "for the 310P; `cubeplan chips` lists them"));
+  }
+  if (const absl::string_view family = absl::StripPrefix(wanted, "atlas");
+      family == "a2" || family == "a3" || family == "910c") {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", name,
+        "' is a family of chips: Atlas A2 is 910B1, 910B2 and so on, and A3 "
+        "(the 910C) is 910_93xx; `cubeplan chips` lists them"));
   }
   return absl::InvalidArgumentError(
       absl::StrCat("unknown chip '", name, "'; the nearest names are ",

@@ -46,11 +46,6 @@ struct Chip {
   bool operator==(const Chip&) const = default;
 };
 
-// A chip with no name, cores, clock, L2 or memory, but with the buffers and
-// L1-to-L0 rates that every SoC of `arch` has. The rates are the documented
-// ones: the 2201 platform files give twice what the silicon does.
-Chip CoreOf(Arch arch);
-
 // Every built-in SoC.
 std::vector<Chip> AllChips();
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "domain/parse_enum.h"
 #include "domain/type_facts.h"
 
 namespace cubeplan {

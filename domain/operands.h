@@ -33,6 +33,10 @@ constexpr DataType BiasTypeOf(const Problem& p) {
   return p.bias_dtype.value_or(AccumulatorOf(p.a_dtype));
 }
 
+constexpr double FlopOf(const Problem& problem) {
+  return 2.0 * problem.batch * problem.m * problem.n * problem.k;
+}
+
 // The independent matmuls of a problem: its batch, or its groups with rows.
 constexpr int64_t MatrixCount(const Problem& p) {
   if (p.groups == 1) return p.batch;

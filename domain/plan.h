@@ -102,17 +102,12 @@ struct Plan {
   bool cut = false;  // A deadline ended the search early.
   double search_us = 0;
   bool from_store = false;
-  bool stale = false;  // Stored under other rules or another model.
+  bool stale = false;  // Stored under other rules, model or calibration.
   bool verified = false;
   std::string verification;  // What was checked: all of C, or which sample.
 
   bool operator==(const Plan&) const = default;
 };
-
-// The answer to a row that failed: one bad row never costs the others.
-inline Plan ErrorPlan(absl::string_view message) {
-  return {.status = PlanStatus::kError, .message = std::string(message)};
-}
 
 }  // namespace cubeplan
 

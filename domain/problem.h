@@ -12,7 +12,6 @@ namespace cubeplan {
 
 inline constexpr int64_t kMaxDimension = int64_t{1} << 24;
 inline constexpr int64_t kMaxBatch = int64_t{1} << 16;
-inline constexpr int64_t kMaxVolume = int64_t{1} << 60;
 inline constexpr int64_t kMaxLeadingDimension = (int64_t{1} << 31) - 1;
 
 // How a matrix lies in global memory: row-major, or packed in fractals.
@@ -55,8 +54,9 @@ struct Problem {
   int64_t groups = 1;
   int64_t active_groups = 0;  // 0: all of them.
   DataType a_dtype = DataType::kFp16;
-  DataType b_dtype = DataType::kFp16;
-  DataType c_dtype = DataType::kFp16;
+  // These two follow A in an initialiser, but not in a later assignment.
+  DataType b_dtype = a_dtype;
+  DataType c_dtype = DefaultOutputOf(a_dtype);
   bool trans_a = false;  // A is stored [k,m].
   bool trans_b = false;  // B is stored [n,k].
   Format a_format = Format::kNd;

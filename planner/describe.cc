@@ -25,24 +25,6 @@ std::string MessageOf(absl::Span<const Violation> violations, bool illegal) {
   return message;
 }
 
-// `known` may be null, or one of the variants, which is then not emulated
-// again.
-std::optional<TimedTiling> Fastest(const BoundQuery& query,
-                                   const Baseline& baseline,
-                                   const TimedTiling* known) {
-  std::optional<TimedTiling> best;
-  for (const Tiling& variant : baseline.variants) {
-    if (!IsLegal(query.kernel->Check(query.workload, variant))) continue;
-    TimedTiling timed = known != nullptr && known->tiling == variant
-                            ? *known
-                            : EmulateTiling(query, variant);
-    if (!best || timed.timing.task_us < best->timing.task_us) {
-      best = std::move(timed);
-    }
-  }
-  return best;
-}
-
 }  // namespace
 
 TimedTiling EmulateTiling(const BoundQuery& query, const Tiling& tiling) {
@@ -54,9 +36,25 @@ TimedTiling EmulateTiling(const BoundQuery& query, const Tiling& tiling) {
       .workspace_bytes = WorkspaceBytes(schedule)};
 }
 
+std::optional<TimedTiling> FastestVariant(
+    const BoundQuery& query, const Baseline& baseline,
+    absl::FunctionRef<TimedTiling(const Tiling&)> time) {
+  std::optional<TimedTiling> best;
+  for (const Tiling& variant : baseline.variants) {
+    if (!IsLegal(query.kernel->Check(query.workload, variant))) continue;
+    TimedTiling timed = time(variant);
+    if (!best || timed.timing.task_us < best->timing.task_us) {
+      best = std::move(timed);
+    }
+  }
+  return best;
+}
+
 std::optional<TimedTiling> FastestVariant(const BoundQuery& query,
                                           const Baseline& baseline) {
-  return Fastest(query, baseline, nullptr);
+  return FastestVariant(query, baseline, [&](const Tiling& variant) {
+    return EmulateTiling(query, variant);
+  });
 }
 
 Plan DescribeTimed(const BoundQuery& query, TimedTiling timed) {
@@ -104,7 +102,10 @@ Plan Describe(const BoundQuery& query, const Tiling& tiling) {
   if (!IsLegal(violations)) return DescribeIllegal(violations, tiling);
   TimedTiling timed = EmulateTiling(query, tiling);
   const Baseline baseline = query.kernel->VendorBaseline(query.workload);
-  const std::optional<TimedTiling> vendors = Fastest(query, baseline, &timed);
+  const std::optional<TimedTiling> vendors =
+      FastestVariant(query, baseline, [&](const Tiling& variant) {
+        return variant == tiling ? timed : EmulateTiling(query, variant);
+      });
   Plan plan = DescribeTimed(query, std::move(timed));
   if (vendors) {
     plan.baseline = {.tiling = vendors->tiling,

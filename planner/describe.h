@@ -31,6 +31,10 @@ TimedTiling EmulateTiling(const BoundQuery& query, const Tiling& tiling);
 // The fastest legal variant of `baseline`; absent if none is legal.
 std::optional<TimedTiling> FastestVariant(const BoundQuery& query,
                                           const Baseline& baseline);
+// The same, by the times that `time` gives.
+std::optional<TimedTiling> FastestVariant(
+    const BoundQuery& query, const Baseline& baseline,
+    absl::FunctionRef<TimedTiling(const Tiling&)> time);
 
 // The plan of a legal tiling: warnings, times, bound, buffers and confidence.
 // It emulates nothing, and leaves the baseline and the alternatives unset.

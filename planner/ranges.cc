@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "domain/arith.h"
+#include "domain/canonical.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
 #include "domain/type_facts.h"
@@ -320,12 +321,12 @@ class RangePlanner {
 
 absl::StatusOr<std::vector<Plan>> FindRangePlans(
     const Query& query, const ShouldStop& should_stop) {
+  CUBEPLAN_RETURN_IF_ERROR(CheckIsRange(query));
   CUBEPLAN_ASSIGN_OR_RETURN(BoundQuery bound, Bind(query));
   SearchTerms terms = TermsOf(query, bound);
   terms.budget = SegmentBudget(query.effort);
-  const int64_t m_min = query.m_min > 0 ? query.m_min : query.problem.m;
   std::vector<Plan> plans =
-      RangePlanner(std::move(bound), std::move(terms), m_min, should_stop)
+      RangePlanner(std::move(bound), std::move(terms), query.m_min, should_stop)
           .Run();
   for (Plan& plan : plans) plan.effort = query.effort;
   return plans;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "domain/canonical.h"
 #include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
 #include "executor/schedule/schedule.h"
@@ -117,13 +118,8 @@ class Searcher {
   void AddBaseline() {
     const Baseline baseline = BaselineToBeat();
     std::optional<TimedTiling>& best = found_.baseline;
-    for (const Tiling& variant : baseline.variants) {
-      if (!IsLegal(query_.kernel->Check(query_.workload, variant))) continue;
-      TimedTiling timed = Time(variant);
-      if (!best || timed.timing.task_us < best->timing.task_us) {
-        best = std::move(timed);
-      }
-    }
+    best = FastestVariant(query_, baseline,
+                          [&](const Tiling& variant) { return Time(variant); });
     found_.baseline_runs = baseline.already_runs;
     found_.baseline_approximate = baseline.approximate;
     if (!best) return;
@@ -327,6 +323,7 @@ Plan PlanOf(const BoundQuery& query, const SearchResult& result,
 
 absl::StatusOr<Plan> FindPlan(const Query& query,
                               const ShouldStop& should_stop) {
+  CUBEPLAN_RETURN_IF_ERROR(CheckIsOneM(query));
   CUBEPLAN_ASSIGN_OR_RETURN(BoundQuery bound, Bind(query));
   const SearchTerms terms = TermsOf(query, bound);
   const SearchResult result = Search(bound, terms, should_stop);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "domain/error_plan.h"
 #include "domain/m_range.h"
 #include "domain/quantisation.h"
 #include "domain/status_macros.h"

@@ -40,6 +40,24 @@ absl::StatusOr<Address> ParseSocket(absl::string_view path) {
   return Address{.socket_path = std::string(path)};
 }
 
+absl::StatusOr<std::string> ReadCredentialFile(const std::string& path) {
+  if (path.empty()) return "";
+  constexpr size_t kMaxBytes = 1 << 20;
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMaxBytes, '\0');
+  file.read(text.data(), kMaxBytes);
+  if (!file.eof()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot read ", path, ": ",
+                     file.good() ? "it is past the limit of 1 MiB"
+                                 : std::generic_category().message(errno)));
+  }
+  if (file.gcount() == 0) {
+    return absl::InvalidArgumentError(absl::StrCat(path, " is empty"));
+  }
+  return text.substr(0, file.gcount());
+}
+
 }  // namespace
 
 absl::StatusOr<Address> ParseAddress(absl::string_view text) {
@@ -84,22 +102,14 @@ absl::StatusOr<std::vector<std::string>> ResolveHost(const std::string& host) {
   return addresses;
 }
 
-absl::StatusOr<std::string> ReadCredentialFile(const std::string& path) {
-  if (path.empty()) return "";
-  constexpr size_t kMaxBytes = 1 << 20;
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxBytes, '\0');
-  file.read(text.data(), kMaxBytes);
-  if (!file.eof()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot read ", path, ": ",
-                     file.good() ? "it is past the limit of 1 MiB"
-                                 : std::generic_category().message(errno)));
-  }
-  if (file.gcount() == 0) {
-    return absl::InvalidArgumentError(absl::StrCat(path, " is empty"));
-  }
-  return text.substr(0, file.gcount());
+absl::StatusOr<std::string> ReadPemFile(const std::string& path,
+                                        absl::string_view label) {
+  CUBEPLAN_ASSIGN_OR_RETURN(std::string text, ReadCredentialFile(path));
+  if (path.empty() || absl::StrContains(text, absl::StrCat(label, "-----")))
+    return text;
+  return absl::InvalidArgumentError(
+      absl::StrCat(path, " holds no ", absl::AsciiStrToLower(label),
+                   " in PEM; is it the right file?"));
 }
 
 absl::StatusOr<std::vector<std::vector<std::string>>> ReadTokenFile(

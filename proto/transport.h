@@ -32,8 +32,12 @@ absl::StatusOr<Address> ParseAddress(absl::string_view text);
 // can mix the two.
 absl::StatusOr<std::vector<std::string>> ResolveHost(const std::string& host);
 
-// A certificate, a key or a list of tokens. An empty path gives an empty text.
-absl::StatusOr<std::string> ReadCredentialFile(const std::string& path);
+inline constexpr absl::string_view kPemCertificate = "CERTIFICATE";
+inline constexpr absl::string_view kPemKey = "PRIVATE KEY";
+
+// A file that holds a block of this label. An empty path gives an empty text.
+absl::StatusOr<std::string> ReadPemFile(const std::string& path,
+                                        absl::string_view label);
 
 // The words of each line of a token file, without blank lines and # comments.
 absl::StatusOr<std::vector<std::vector<std::string>>> ReadTokenFile(

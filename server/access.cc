@@ -1,8 +1,10 @@
 #include "server/access.h"
 
 #include <openssl/crypto.h>
+#include <openssl/pem.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -46,6 +48,23 @@ absl::Status Tokens::Check(absl::string_view header, Access wanted) const {
         "the token is read-only: it cannot submit, cancel, record or delete");
   }
   return absl::OkStatus();
+}
+
+bool IsKeyOf(const std::string& key, const std::string& chain) {
+  const auto reader = [](const std::string& pem) {
+    return std::unique_ptr<BIO, decltype(&BIO_free)>(
+        BIO_new_mem_buf(pem.c_str(), -1), BIO_free);
+  };
+  char no_password[] = "";  // Or OpenSSL would ask for one.
+  X509* certificate =
+      PEM_read_bio_X509(reader(chain).get(), nullptr, nullptr, no_password);
+  EVP_PKEY* secret =
+      PEM_read_bio_PrivateKey(reader(key).get(), nullptr, nullptr, no_password);
+  const bool match = certificate != nullptr && secret != nullptr &&
+                     X509_check_private_key(certificate, secret) == 1;
+  X509_free(certificate);
+  EVP_PKEY_free(secret);
+  return match;
 }
 
 absl::StatusOr<bool> IsLocalAddress(absl::string_view address) {

@@ -32,6 +32,9 @@ class Tokens {
   std::vector<Token> tokens_;
 };
 
+// Whether `key` belongs to the first certificate of `chain`. Both are PEM.
+bool IsKeyOf(const std::string& key, const std::string& chain);
+
 // Whether only this machine can reach `address`.
 absl::StatusOr<bool> IsLocalAddress(absl::string_view address);
 

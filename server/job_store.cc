@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "domain/parse_enum.h"
 #include "domain/status_macros.h"
 #include "proto/convert.h"
 #include "proto/transport.h"

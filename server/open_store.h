@@ -9,6 +9,9 @@
 
 namespace cubeplan {
 
+// cubeplan/store.db under $XDG_CACHE_HOME, or else under $HOME/.cache.
+absl::StatusOr<std::string> DefaultStorePath();
+
 // An empty path means the default store, whose folder is made if need be.
 absl::StatusOr<std::unique_ptr<Database>> OpenStore(const std::string& path,
                                                     Database::Mode mode);

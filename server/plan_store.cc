@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "domain/reuse.h"
 #include "domain/status_macros.h"
 #include "proto/convert.h"
-#include "proto/reuse.h"
 #include "proto/transport.h"
 #include "server/database.h"
 #include "server/keys.h"

@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "domain/canonical.h"
+#include "domain/reuse.h"
 #include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
-#include "proto/reuse.h"
 
 namespace cubeplan {
 namespace {

@@ -51,13 +51,11 @@ bool SocketIsServed(const std::string& path) {
 }
 
 absl::Status CannotListen(const ServerOptions& options) {
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot listen on ", options.listen,
-                   ": it is in use already, or is not this machine's to give",
-                   options.tls_cert_file.empty()
-                       ? ""
-                       : ", or the TLS files are not PEM of one key",
-                   "; choose another address with --listen"));
+  return absl::FailedPreconditionError(absl::StrCat(
+      "cannot listen on ", options.listen,
+      ": it is in use already, or is not this machine's to give",
+      options.tls_cert_file.empty() ? "" : ", or TLS refuses its certificates",
+      "; choose another address with --listen"));
 }
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(
@@ -68,12 +66,18 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(
           ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
           : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   auto& own = tls.pem_key_cert_pairs.emplace_back();
-  CUBEPLAN_ASSIGN_OR_RETURN(own.cert_chain,
-                            ReadCredentialFile(options.tls_cert_file));
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      own.cert_chain, ReadPemFile(options.tls_cert_file, kPemCertificate));
   CUBEPLAN_ASSIGN_OR_RETURN(own.private_key,
-                            ReadCredentialFile(options.tls_key_file));
-  CUBEPLAN_ASSIGN_OR_RETURN(tls.pem_root_certs,
-                            ReadCredentialFile(options.tls_client_ca_file));
+                            ReadPemFile(options.tls_key_file, kPemKey));
+  CUBEPLAN_ASSIGN_OR_RETURN(
+      tls.pem_root_certs,
+      ReadPemFile(options.tls_client_ca_file, kPemCertificate));
+  if (!IsKeyOf(own.private_key, own.cert_chain)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(options.tls_key_file, " is not the key of ",
+                     options.tls_cert_file, ", or needs a password"));
+  }
   return grpc::SslServerCredentials(tls);
 }
 
@@ -95,11 +99,6 @@ void SetLimits(grpc::ServerBuilder& builder) {
 }
 
 }  // namespace
-
-PlannerFunctions RealPlanner() {
-  return {FindPlan, FindRangePlans, Evaluate,  Verify,
-          Explain,  Calibrate,      Versions()};
-}
 
 std::string DescribeVersions() {
   return absl::StrCat("rules ", Versions().rules, ", model ", Versions().model,

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <random>
 #include <set>
@@ -167,28 +166,6 @@ struct Incoming {
 };
 
 }  // namespace
-
-absl::StatusOr<std::string> DefaultStorePath() {
-  for (const auto& [variable, below] :
-       {std::pair("XDG_CACHE_HOME", ""), std::pair("HOME", "/.cache")}) {
-    const char* folder = std::getenv(variable);
-    if (folder != nullptr && folder[0] == '/') {
-      return absl::StrCat(folder, below, "/cubeplan/store.db");
-    }
-  }
-  return absl::FailedPreconditionError(
-      "there is no default store, since neither HOME nor XDG_CACHE_HOME is "
-      "set; name one with --db");
-}
-
-absl::StatusOr<std::unique_ptr<Database>> OpenStore(const std::string& path,
-                                                    Database::Mode mode) {
-  if (!path.empty()) return Database::Open(path, mode);
-  CUBEPLAN_ASSIGN_OR_RETURN(const fs::path file, DefaultStorePath());
-  std::error_code ignored;  // Opening the file says what is wrong.
-  fs::create_directories(file.parent_path(), ignored);
-  return Database::Open(file, mode);
-}
 
 absl::Status BackUpStore(const std::string& store_path,
                          const std::string& backup_path) {

@@ -15,9 +15,6 @@
 
 namespace cubeplan {
 
-// cubeplan/store.db under $XDG_CACHE_HOME, or else under $HOME/.cache.
-absl::StatusOr<std::string> DefaultStorePath();
-
 // Writes a consistent copy of the whole store, jobs included, to a new file.
 absl::Status BackUpStore(const std::string& store_path,
                          const std::string& backup_path);

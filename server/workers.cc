@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/reuse.h"
+#include "domain/reuse.h"
 
 namespace cubeplan {
 namespace {

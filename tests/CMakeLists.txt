@@ -16,8 +16,7 @@ function(cubeplan_test name)
     PRIVATE ${ARGN} cubeplan::test_support GTest::gmock_main)
   add_dependencies(tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
-    "CUBEPLAN_SHARED_DIR=${PROJECT_SOURCE_DIR}/../shared")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
 # Debian's own interpreter is the one that has its gRPC.

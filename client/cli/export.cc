@@ -16,7 +16,9 @@
 #include "client/cli/questions.h"
 #include "client/cli/service.h"
 #include "client/formats/destination.h"
+#include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::cli {
 namespace {
@@ -80,13 +82,20 @@ Outcome RunExport(const Options& options) {
   CUBEPLAN_ASSIGN_OR_RETURN(Service service,
                             Service::Connect(options, questions));
   std::vector<Result> rows;
-  CUBEPLAN_RETURN_IF_ERROR(
-      service.Ask(Operation::kEvaluate, questions,
-                  [&](const Question& question, Answer answer) {
-                    rows.push_back(ResultsOf(Operation::kEvaluate, question,
-                                             std::move(answer))[0]);
-                    return absl::OkStatus();
-                  }));
+  int64_t untuned = 0;
+  CUBEPLAN_RETURN_IF_ERROR(service.Ask(
+      Operation::kEvaluate, questions,
+      [&](const Question& question, Answer answer) {
+        untuned += question.query.ok() && IsBlank(question.query->tiling);
+        rows.push_back(
+            ResultsOf(Operation::kEvaluate, question, std::move(answer))[0]);
+        return absl::OkStatus();
+      }));
+  if (untuned > 0) {
+    Warn(absl::StrCat("no tiling is given for ", Counted(untuned, "row"),
+                      ", so the vendor's is taken; export does not search, but "
+                      "takes the output of `cubeplan tune --format csv`"));
+  }
   if (options.export_target == ExportTarget::kTriton && options.top > 1) {
     CUBEPLAN_RETURN_IF_ERROR(AddRunnersUp(service, options.top, rows));
   }

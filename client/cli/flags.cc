@@ -6,8 +6,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "client/cli/layout.h"
+#include "domain/parse_enum.h"
 
 namespace cubeplan::cli {
 namespace {
@@ -36,10 +36,6 @@ constexpr ColumnHelp kColumnHelp[] = {
     {"max_cores", "N", "Use at most this many cube cores"},
     {"deterministic", "", "No atomics, no summation order that depends on M"},
 };
-
-std::string FlagOf(absl::string_view column) {
-  return "--" + absl::StrReplaceAll(column, {{"_", "-"}});
-}
 
 // CLI11 would read "010" as octal, and let "nan" through a range.
 template <typename Number>
@@ -105,7 +101,7 @@ CLI::Option* AddColumnFlag(CLI::App& app, const formats::Column& column,
 }
 
 // Returns the help text for the flags that have no line of their own.
-std::string AddProblemFlags(CLI::App& app, Options& options) {
+std::string AddProblemFlags(CLI::App& app, bool searches, Options& options) {
   app.option_defaults()->group("Problem");
   std::string problem;
   std::string tiling;
@@ -130,17 +126,19 @@ std::string AddProblemFlags(CLI::App& app, Options& options) {
       "Each column of the plan table is a flag, which fills the cells left "
       "blank:\n",
       Wrapped("  ", problem),
-      "A search keeps the tiling cells that are given:\n",
+      searches ? "A search keeps the tiling cells that are given:\n"
+               : "Blank tiling cells are derived, not searched for:\n",
       Wrapped("  ", tiling), "\n");
 }
 
-void AddSearchFlags(CLI::App& app, Options& options) {
+void AddSearchFlags(CLI::App& app, Command command, Options& options) {
   app.option_defaults()->group("Search");
   AddEnum(app, "--effort", options.effort, "Default: normal");
   AddNumber(app, "--top", 1, kMaxTop, options.top,
             "How many different tilings to give");
   app.add_flag("--improve", options.improve,
                "The given tiling is the baseline to beat");
+  if (command == Command::kLookup) return;
   AddNumber<double>(
       app, "--deadline", 0.001, 1e6,
       [&](double seconds) { options.deadline = absl::Seconds(seconds); },
@@ -177,7 +175,7 @@ void AddServiceFlags(CLI::App& app, Options& options) {
           ->delimiter(',')
           ->allow_extra_args(false)
           ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  server->excludes("--db");
+  server->excludes("--db", "--threads");
   for (CLI::Option* flag : {
            app.add_flag("--tls", client.tls, "Trust the system's authorities"),
            AddPath(app, "--tls-ca", client.tls_ca_file, "Trust this authority"),
@@ -328,8 +326,8 @@ std::string AddFlags(CLI::App& app, Command command, int takes,
     AddPath(app, "-o,--output", options.output, "Default: standard output");
   }
   std::string footer;
-  if (takes & kProblem) footer = AddProblemFlags(app, options);
-  if (takes & kSearch) AddSearchFlags(app, options);
+  if (takes & kProblem) footer = AddProblemFlags(app, takes & kSearch, options);
+  if (takes & kSearch) AddSearchFlags(app, command, options);
   if (takes & kModel) AddModelFlags(app, options.model);
   if (takes & kService) AddServiceFlags(app, options);
   return footer;

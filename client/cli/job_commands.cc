@@ -126,6 +126,10 @@ Outcome RunTuneAsJob(const Options& options) {
     return absl::InvalidArgumentError(
         "a job takes no --expand, --top or --deadline");
   }
+  if (options.detach && !options.output.empty()) {
+    return absl::InvalidArgumentError(
+        "--detach writes no plans; give -o to `cubeplan jobs results`");
+  }
   CUBEPLAN_ASSIGN_OR_RETURN(Questions questions,
                             Questions::Open(options, options.input));
   CUBEPLAN_ASSIGN_OR_RETURN(Service service,

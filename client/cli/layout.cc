@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
+#include "client/formats/text/wording.h"
 
 namespace cubeplan::cli {
 
@@ -30,23 +30,7 @@ std::string Columns(const std::vector<std::vector<std::string>>& rows,
 }
 
 std::string Wrapped(absl::string_view label, absl::string_view text) {
-  constexpr size_t kScreenColumns = 80;
-  std::string done;
-  std::string line(label);
-  const std::string printable = Printable(text);
-  for (const absl::string_view word :
-       absl::StrSplit(printable, ' ', absl::SkipEmpty())) {
-    const bool first = line.size() == label.size();
-    if (first) {
-      absl::StrAppend(&line, word);
-    } else if (line.size() + 1 + word.size() <= kScreenColumns) {
-      absl::StrAppend(&line, " ", word);
-    } else {
-      absl::StrAppend(&done, line, "\n");
-      line = absl::StrCat(std::string(label.size(), ' '), word);
-    }
-  }
-  return absl::StrCat(done, line, "\n");
+  return WrapWords(Printable(text), label, std::string(label.size(), ' '));
 }
 
 std::string Printable(absl::string_view text) {

@@ -16,6 +16,7 @@
 #include "client/cli/trial.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/text/wording.h"
+#include "domain/figure.h"
 #include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
 

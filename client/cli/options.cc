@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "client/cli/flags.h"
 
 namespace cubeplan::cli {
@@ -126,6 +127,20 @@ class HelpFormatter : public CLI::Formatter {
   }
 };
 
+std::string Unexpected(const std::vector<std::string>& words) {
+  std::string text = absl::StrCat("not expected: ", absl::StrJoin(words, " "));
+  for (const absl::string_view word : words) {
+    const absl::string_view flag = word.substr(0, word.find('='));
+    const absl::string_view column =
+        formats::NearMiss(absl::StripPrefix(flag, "--"));
+    if (absl::StartsWith(flag, "--") && !column.empty() &&
+        flag != FlagOf(column)) {
+      absl::StrAppend(&text, "; ", flag, " is spelled ", FlagOf(column));
+    }
+  }
+  return text;
+}
+
 void InferFormat(const CLI::App& app, Options& options) {
   const CLI::Option* flag = app.get_option_no_throw("--format");
   if (options.command == Command::kCalibrate || flag == nullptr ||
@@ -140,6 +155,10 @@ void InferFormat(const CLI::App& app, Options& options) {
 }
 
 }  // namespace
+
+std::string FlagOf(absl::string_view column) {
+  return "--" + absl::StrReplaceAll(column, {{"_", "-"}});
+}
 
 absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
   Options options;
@@ -166,6 +185,8 @@ absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
   } catch (const CLI::CallForHelp&) {
     return Options{.help =
                        absl::StrReplaceAll(root.help(), {{"\n\n\n", "\n\n"}})};
+  } catch (const CLI::ExtrasError&) {
+    problem = Unexpected(root.remaining(/*recurse=*/true));
   } catch (const CLI::ParseError& error) {
     problem = error.what();
   }

@@ -89,6 +89,9 @@ struct Options {
   bool from_scratch = false;
 };
 
+// "--base-m" for base_m.
+std::string FlagOf(absl::string_view column);
+
 // Bad usage is InvalidArgument.
 absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv);
 

@@ -24,6 +24,8 @@ inline ExitCode ExitCodeOf(const absl::Status& error) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kAlreadyExists:  // A request id, for other rows.
     case absl::StatusCode::kNotFound:       // A job.
+    case absl::StatusCode::kUnauthenticated:
+    case absl::StatusCode::kPermissionDenied:
       return ExitCode::kBadUsage;
     default:
       return ExitCode::kServiceFailed;

@@ -1,11 +1,13 @@
 #include "client/cli/output.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 #include <iostream>
+#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -22,6 +24,12 @@ namespace fs = std::filesystem;
 absl::Status CannotWrite(const std::string& path, absl::string_view reason) {
   return absl::InvalidArgumentError(absl::StrCat(
       "cannot write ", path.empty() ? "standard output" : path, ": ", reason));
+}
+
+bool Sync(const std::string& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  const bool synced = fsync(file) == 0;
+  return close(file) == 0 && synced;
 }
 
 }  // namespace
@@ -47,7 +55,9 @@ absl::StatusOr<std::unique_ptr<Output>> Output::Open(
       return CannotWrite(output->path_, std::strerror(errno));
     }
     if (!fs::exists(there) || fs::is_regular_file(there)) {
-      output->partial_path_ = output->path_ + ".partial";
+      // Two runs with one -o must not write into one file.
+      output->partial_path_ =
+          absl::StrCat(output->path_, ".partial-", std::random_device()());
     }
     output->file_.open(
         output->partial_path_.empty() ? output->path_ : output->partial_path_,
@@ -100,11 +110,12 @@ absl::Status Output::Finish(const absl::Status& work) {
     std::error_code error;
     if (!keep || !failure_.ok()) {
       fs::remove(partial_path_, error);
-    } else if (!work.ok()) {
-      Say(absl::StrCat("the finished rows are in ", partial_path_));
     } else {
-      fs::rename(partial_path_, path_, error);
-      if (error) return CannotWrite(path_, error.message());
+      const std::string place = work.ok() ? path_ : path_ + ".partial";
+      if (!Sync(partial_path_)) return CannotWrite(place, std::strerror(errno));
+      fs::rename(partial_path_, place, error);
+      if (error) return CannotWrite(place, error.message());
+      if (!work.ok()) Say(absl::StrCat("the finished rows are in ", place));
     }
   }
   return work.ok() ? failure_ : work;

@@ -19,7 +19,8 @@
 namespace cubeplan::cli {
 
 // A stream of text or of rows, to standard output or to a file. A file replaces
-// an older one only once it is whole; until then it is PATH.partial.
+// an older one only once it is whole; that of stopped work becomes
+// PATH.partial.
 class Output {
  public:
   // `numbers` are the columns beyond the plan table's that JSON shows unquoted.

@@ -15,6 +15,7 @@
 #include "client/formats/settings.h"
 #include "client/formats/shape.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::cli {
 namespace {
@@ -30,19 +31,22 @@ bool Names(absl::string_view name, const Chip& chip) {
                                 chip.name);
 }
 
-// The flag, of those that one might expect to override a row, which `query`
-// contradicts. Empty if there is none.
-absl::string_view OverruledFlag(const formats::Row& flags, const Query& query) {
-  if (flags.Has("chip") && !Names(flags.Get("chip"), query.chip)) return "chip";
-  if (flags.Has("kernel") &&
-      !absl::EqualsIgnoreCase(flags.Get("kernel"), query.kernel)) {
-    return "kernel";
-  }
-  const DataType type = query.problem.a_dtype;
-  const bool is_overruled =
-      flags.Has("dtype") && !flags.Has("a_dtype") &&
-      ParseDataType(flags.Get("dtype")).value_or(type) != type;
-  return is_overruled ? "dtype" : "";
+// Whether the flag of `column` would change `row`'s question, were its cell
+// blank.
+bool IsOverruled(const formats::Row& flags, absl::string_view column,
+                 const formats::Row& row, const std::optional<Chip>& own_chip) {
+  // The short form of the types also yields to the long ones.
+  const bool by_a_dtype =
+      column == "dtype" && row.Has("a_dtype") && !flags.Has("a_dtype");
+  const absl::string_view cell = by_a_dtype ? "a_dtype" : column;
+  if (!row.Has(cell) || row.Get(cell) == flags.Get(column)) return false;
+  formats::Row flagged = row;
+  flagged.Set(cell, flags.Get(column));
+  return formats::ToQuery(flagged, own_chip) != formats::ToQuery(row, own_chip);
+}
+
+bool IsWhole(const PartialTiling& cells) {
+  return cells == AsPartial(Overlay({}, cells));
 }
 
 bool Exists(const std::string& path) {
@@ -105,11 +109,18 @@ absl::Status Questions::ReadSettings() {
 absl::Status Questions::OpenShape(const std::string& shape) {
   formats::Row row = options_->cells;
   if (!shape.empty()) {
+    for (const char* size : {"m", "m_min", "m_max", "n", "k"}) {
+      if (!row.Has(size)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          "both the shape and ", FlagOf(size), " give a size; drop one"));
+    }
     const absl::Status split = formats::SetShape(shape, row);
     if (!split.ok()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(split.message(),
-                       Exists(shape) ? "; `cubeplan tune` takes a file" : ""));
+      return absl::InvalidArgumentError(absl::StrCat(
+          split.message(), !Exists(shape) ? ""
+                           : options_->command == Command::kExplain
+                               ? "; `cubeplan report` explains a file"
+                               : "; `cubeplan tune` takes a file"));
     }
   } else if (!row.Has("n")) {
     return absl::InvalidArgumentError(
@@ -127,6 +138,17 @@ absl::Status Questions::OpenFile(const std::string& path) {
                                        .own_chip = own_chip_,
                                        .model = options_->model,
                                        .defaults_are_pins = pins}));
+  // A plan table may be brought up to date in place, since it loses no column.
+  const bool updates = kind() == formats::InputKind::kPlanTable &&
+                       options_->format != OutputFormat::kText &&
+                       options_->command != Command::kCalibrate;
+  if (std::error_code ignored;
+      !updates && path != "-" &&
+      std::filesystem::is_regular_file(path, ignored) &&
+      std::filesystem::equivalent(path, options_->output, ignored)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the output would replace the input ", path, "; give -o another name"));
+  }
   for (const std::string& note : file_->notes()) Say(note);
   if (!Progress::IsShown()) return absl::OkStatus();
   if (kind() == formats::InputKind::kPlanTable) {
@@ -150,18 +172,32 @@ absl::StatusOr<std::optional<Question>> Questions::Next() {
   }
   if (!row) return std::nullopt;
   Question question = Of(*std::move(row));
-  if (question.query.ok() && !said_overruled_) {
-    const absl::string_view flag =
-        OverruledFlag(options_->cells, *question.query);
-    said_overruled_ = !flag.empty();
-    if (said_overruled_) {
-      Warn(question.row
-               .Error("", absl::StrCat("the row's own ", flag, " stands; --",
-                                       flag, " fills only blank cells"))
-               .message());
+  if (question.query.ok() && !is_shape()) WarnOfIdleRequests(question);
+  return question;
+}
+
+void Questions::WarnOfIdleRequests(const Question& question) {
+  const auto warn = [&](const std::string& topic, const std::string& text) {
+    warned_.insert(topic);
+    Warn(question.row.Error("", text).message());
+  };
+  for (const auto& [column, text] : options_->cells.cells()) {
+    // For `measure`, tiling flags pin the search for a row's rivals.
+    const bool is_pin =
+        options_->command == Command::kMeasure &&
+        formats::FindColumn(column)->part == formats::ColumnPart::kTiling;
+    if (!is_pin && !warned_.contains(column) &&
+        IsOverruled(options_->cells, column, question.row, own_chip_)) {
+      warn(column, absl::StrCat("the row's own ", column, " stands; ",
+                                FlagOf(column), " fills only blank cells"));
     }
   }
-  return question;
+  if (options_->command == Command::kTune && !options_->improve &&
+      !warned_.contains("tiling") && IsWhole(question.query->tiling)) {
+    warn("tiling",
+         "a row with a whole tiling keeps it, and nothing is searched; "
+         "--improve looks for a better one");
+  }
 }
 
 Question Questions::Of(formats::Row row) const {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,8 @@ class Questions {
   absl::Status ReadSettings();
   absl::Status OpenShape(const std::string& shape);
   absl::Status OpenFile(const std::string& path);
+  // Says once, of each flag or search that rows leave without effect, why.
+  void WarnOfIdleRequests(const Question& question);
 
   const Options* options_;
   std::optional<Chip> own_chip_;
@@ -59,7 +62,7 @@ class Questions {
   std::deque<formats::Row> ahead_;  // Rows that come before the file's next.
   std::unique_ptr<formats::Input> file_;
   int64_t expected_rows_ = 0;
-  bool said_overruled_ = false;
+  std::set<std::string> warned_;
 };
 
 // `row` with no tiling cell filled.

@@ -72,7 +72,11 @@ class Collector {
         .measured_us = PositiveCell(result.row, "duration_us"),
         .measured_default_us = PositiveCell(result.row, "default_us")};
     report_.AddRow(row);
-    if (row.plan.status != PlanStatus::kOk) return absl::OkStatus();
+    // A runner-up is an alternative to a row, and does not run beside it.
+    if (row.plan.status != PlanStatus::kOk ||
+        PositiveCell(result.row, "rank") > 1) {
+      return absl::OkStatus();
+    }
 
     const auto [first, last] = TokensOf(result.row);
     if (row.query.m_min == 0) {

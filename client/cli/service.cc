@@ -8,6 +8,7 @@
 #include "client/cli/console.h"
 #include "client/cli/outcome.h"
 #include "client/formats/plan_table.h"
+#include "domain/error_plan.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {

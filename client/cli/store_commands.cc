@@ -12,6 +12,7 @@
 #include "client/cli/service.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/text/wording.h"
+#include "domain/figure.h"
 #include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
 #include "server/store_files.h"
@@ -107,7 +108,9 @@ absl::Status DoStoreCommand(const Options& options) {
   const std::string& store = options.store_path;
   switch (options.command) {
     case Command::kStoreBackup:
-      return BackUpStore(store, options.output);
+      CUBEPLAN_RETURN_IF_ERROR(BackUpStore(store, options.output));
+      Say(absl::StrCat("wrote ", options.output));
+      return absl::OkStatus();
     case Command::kStoreExport:
       return SayCounts("exported", ExportSnapshot(store, options.output));
     case Command::kStoreMerge:
@@ -117,12 +120,10 @@ absl::Status DoStoreCommand(const Options& options) {
   }
   // A mistyped name must not pass for a sound or an empty store.
   if (std::error_code error;
-      !store.empty() && !std::filesystem::exists(store, error) && !error) {
-    const std::string missing = absl::StrCat("there is no store at ", store);
-    if (options.command == Command::kStoreCheck) {
-      return absl::FailedPreconditionError(missing);
-    }
-    Warn(missing + ", so it starts empty");
+      !store.empty() && (!std::filesystem::exists(store, error) ||
+                         std::filesystem::file_size(store, error) == 0)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "there is no store at ", store, ": the file is missing or empty"));
   }
   CUBEPLAN_ASSIGN_OR_RETURN(Service service, Service::Connect(options));
   AdminClient& client = service.client();

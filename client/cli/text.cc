@@ -12,6 +12,8 @@
 #include "client/cli/layout.h"
 #include "client/formats/text/wording.h"
 #include "domain/arith.h"
+#include "domain/figure.h"
+#include "domain/operands.h"
 #include "domain/type_facts.h"
 
 namespace cubeplan::cli {
@@ -219,6 +221,12 @@ std::string PlanLines::Line(absl::string_view label, const Query& query,
   const bool ok = plan.status == PlanStatus::kOk;
   const std::optional<Tiling>& tiling = plan.tiling;
   const std::string mark = MarkFor(plan);
+  std::vector<std::string> last = {Printable(label), TraitsText(problem), mark};
+  if (!last[1].empty()) last[1] = "(" + last[1] + ")";
+  if (known && first_chip_.empty()) first_chip_ = query.chip.name;
+  if (known && query.chip.name != first_chip_)
+    last.insert(last.begin() + 1, "on " + Printable(query.chip.name));
+  std::erase(last, "");
   absl::StrAppendFormat(
       &text, kLineFormat, known ? ShapeText(problem, plan) : "?",
       known ? TypesText(problem) : "",
@@ -228,8 +236,7 @@ std::string PlanLines::Line(absl::string_view label, const Query& query,
           : "",
       plan.bottleneck, tiling ? absl::StrCat(tiling->cores) : "",
       tiling ? SingleText(*tiling) : "", tiling ? BaseText(*tiling) : "",
-      tiling ? Printable(tiling->template_name) : "",
-      absl::StrCat(Printable(label), label.empty() ? "" : " ", mark));
+      tiling ? Printable(tiling->template_name) : "", absl::StrJoin(last, " "));
   absl::StripTrailingAsciiWhitespace(&text);
   text += "\n";
   if (plan.measured_us > 0) {

@@ -36,6 +36,7 @@ class PlanLines {
   std::string MarkFor(const Plan& plan);
 
   bool started_ = false;
+  std::string first_chip_;  // A line names its chip only if it is another.
   std::vector<std::string> footnotes_;
 };
 

@@ -20,6 +20,7 @@
 #include "client/formats/export.h"
 #include "client/formats/table_writer.h"
 #include "client/formats/vendor/bank.h"
+#include "domain/figure.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {
@@ -157,6 +158,16 @@ absl::StatusOr<formats::KernelTime> RunOnce(const ShellCommand& command) {
   return time;
 }
 
+// A stored time outranks every prediction, so one in another unit must not get
+// in. The margin is for a loop that keeps its operands in L2.
+absl::Status CheckPossible(const formats::KernelTime& time, const Plan& plan) {
+  constexpr double kMargin = 10;
+  if (time.duration_us * kMargin >= plan.bound_us) return absl::OkStatus();
+  return absl::AbortedError(
+      absl::StrCat(time.duration_us, " us is far below the bound of ",
+                   Figure(plan.bound_us), " us; print microseconds"));
+}
+
 // How far each run but the median one lies from that, as a log ratio.
 void AppendSpread(const Candidate& candidate, std::vector<double>& spread) {
   const double median_us = MedianRun(candidate).duration_us;
@@ -203,8 +214,9 @@ absl::Status RunTrial(const Options& options, Client& client,
     if (!candidate.failure.ok()) continue;
     const absl::StatusOr<formats::KernelTime> time = RunOnce(commands[i]);
     if (absl::IsCancelled(time.status())) return time.status();
-    candidate.failure = time.status();
-    if (time.ok()) candidate.runs.push_back(*time);
+    candidate.failure =
+        time.ok() ? CheckPossible(*time, candidate.result.plan) : time.status();
+    if (candidate.failure.ok()) candidate.runs.push_back(*time);
   }
   return absl::OkStatus();
 }

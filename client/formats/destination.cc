@@ -16,7 +16,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/formats/input.h"
+#include "client/formats/text/source.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::formats {

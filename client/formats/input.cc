@@ -31,6 +31,11 @@ bool IsJsonArray(absl::string_view text) {
   return absl::StartsWith(text, "{") || absl::StartsWith(text, "]");
 }
 
+bool IsOurText(absl::string_view text) {
+  return absl::StartsWith(text, "M x N x K") ||
+         absl::StrContains(text, "Buffers, KiB");
+}
+
 absl::StatusOr<Imported> Import(Source& source, const InputOptions& options) {
   if (IsTCubeTiling(source.head())) return ImportTCubeTiling(source, options);
   CUBEPLAN_RETURN_IF_ERROR(source.CheckText());
@@ -49,6 +54,10 @@ absl::StatusOr<Imported> Import(Source& source, const InputOptions& options) {
         "--chip-file");
   }
   std::optional<CsvHeader> header = FindHeader(source);
+  if (!header.has_value() && IsOurText(text)) {
+    return source.Error(
+        "this is cubeplan's text for people; write it with --format csv");
+  }
   if (!header.has_value() && absl::StrContains(text, "\":")) {
     return source.Error("text stands before the JSON; remove it");
   }

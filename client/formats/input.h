@@ -18,7 +18,6 @@
 namespace cubeplan::formats {
 
 inline constexpr int64_t kMaxFileRows = 1'000'000;
-inline constexpr int64_t kMaxFileBytes = int64_t{1} << 30;
 
 enum class InputKind : uint8_t {
   kPlanTable,

@@ -5,7 +5,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "client/formats/text/csv.h"
 #include "domain/tiling.h"
 #include "domain/tiling_fields.h"
 
@@ -80,6 +82,22 @@ const Column* FindColumn(absl::string_view name) {
   }();
   const auto found = by_name->find(name);
   return found == by_name->end() ? nullptr : found->second;
+}
+
+absl::string_view NearMiss(absl::string_view name) {
+  const auto squeezed = [](absl::string_view text) {
+    return absl::StrReplaceAll(
+        HeadingKey(text),
+        {{"_", ""}, {"transposed", "trans"}, {"transpose", "trans"}});
+  };
+  const std::string letters = squeezed(name);
+  for (const Column& column : KnownColumns()) {
+    if (letters == squeezed(column.name)) return column.name;
+  }
+  for (const TilingField& field : kTilingFields) {
+    if (letters == squeezed(field.vendor_name)) return field.column;
+  }
+  return {};
 }
 
 Row::Row(std::initializer_list<Cell> cells) {

@@ -35,6 +35,9 @@ const std::vector<Column>& KnownColumns();
 // Null for a column of the user's own.
 const Column* FindColumn(absl::string_view name);
 
+// The known column that `name` resembles, such as base_m for baseM; or nothing.
+absl::string_view NearMiss(absl::string_view name);
+
 // Cells by column name. A known column goes by its lower-case name; a blank
 // cell and an absent one are the same.
 class Row {

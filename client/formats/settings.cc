@@ -16,6 +16,8 @@
 #include "client/formats/text/json.h"
 #include "client/formats/text/source.h"
 #include "domain/canonical.h"
+#include "domain/core.h"
+#include "domain/parse_enum.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::formats {

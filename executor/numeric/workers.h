@@ -12,7 +12,7 @@
 
 namespace cubeplan::numeric {
 
-// The threads of one verification, and its way to be stopped.
+// The threads of one piece of work, and its way to be stopped.
 class Workers {
  public:
   explicit Workers(int threads, std::function<bool()> should_stop = {})

@@ -298,7 +298,7 @@ absl::Status Supports(const Workload& workload) {
     return Refusal("takes only fp16, bf16, fp32 and hf32, without quant");
   }
   if (p.epilogue != Epilogue::kNone) return Refusal("has no epilogue");
-  if (p.lda != 0 || p.ldb != 0 || p.ldc != 0) {
+  if (StoredA(p).pitch != StoredA(p).cols || p.ldb != 0 || p.ldc != 0) {
     return Refusal("takes dense tensors, so no lda, ldb or ldc");
   }
   return absl::OkStatus();

@@ -1,13 +1,12 @@
 #include "planner/calibration/fit.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <map>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "executor/numeric/workers.h"
 #include "planner/calibration/accuracy.h"
 #include "unsupported/Eigen/NonLinearOptimization"
 
@@ -77,18 +76,13 @@ class Objective {
 
   int df(const Eigen::VectorXd& x, Eigen::MatrixXd& slopes) const {
     const Eigen::VectorXd here = Residuals(x);
-    std::atomic<int> next = 0;
-    const auto work = [&] {
-      for (int i = next++; i < inputs(); i = next++) {
-        const Eigen::VectorXd step =
-            Eigen::VectorXd::Unit(inputs(), i) * kSlopeStep;
-        slopes.col(i) = (Residuals(x + step) - here) / kSlopeStep;
-      }
+    const auto fill_column = [&](int64_t i) {
+      const Eigen::VectorXd step =
+          Eigen::VectorXd::Unit(inputs(), i) * kSlopeStep;
+      slopes.col(i) = (Residuals(x + step) - here) / kSlopeStep;
+      return absl::OkStatus();
     };
-    std::vector<std::jthread> helpers;
-    for (int i = 1; i < std::min(threads_, inputs()); ++i)
-      helpers.emplace_back(work);
-    work();
+    numeric::Workers(threads_).ForEach(inputs(), fill_column).IgnoreError();
     return 0;
   }
 

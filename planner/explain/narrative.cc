@@ -8,6 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "domain/figure.h"
+#include "domain/parse_enum.h"
 #include "domain/tiling_fields.h"
 #include "planner/bound.h"
 #include "planner/explain/parts.h"
@@ -19,12 +21,6 @@ using absl::StrCat;
 
 // A figure that changes by less than this has not moved.
 constexpr double kNoticeable = 0.01;
-
-// Three significant digits, or all those before the point.
-std::string Figure(double value) {
-  const int decimals = value >= 100 ? 0 : (value >= 10 ? 1 : 2);
-  return absl::StrFormat("%.*f", decimals, value);
-}
 
 std::string Percent(double share) {
   return absl::StrFormat("%.0f%%", 100 * share);

@@ -164,7 +164,9 @@ void TryTiling(const Query& query, const Tiling& tiling, Best& best) {
 }  // namespace
 
 std::optional<Best> BestOf(const Query& query, const ShouldStop& should_stop) {
-  const absl::StatusOr<Plan> plan = FindPlan(query, should_stop);
+  Query at_m_max = query;
+  at_m_max.m_min = 0;
+  const absl::StatusOr<Plan> plan = FindPlan(at_m_max, should_stop);
   if (!plan.ok() || plan->status != PlanStatus::kOk) return std::nullopt;
   Best best = {*plan->tiling, plan->predicted_us, plan->confidence};
   if (plan->time_kind == TimeKind::kEstimated) {

@@ -75,6 +75,10 @@ class MeasureTest(CliTest):
         self.assertIn("exit code 3: no card found", row["message"])
         self.assertEqual(self.table("store list --measurements"), [])
 
+    def test_a_time_in_milliseconds_is_not_stored(self):
+        self.assertIn("below the bound", self.measure("echo 0.02", code=1)["message"])
+        self.assertEqual(self.table("store list --measurements"), [])
+
     def test_ctrl_c_ends_the_command_too(self):
         process = self.start(f"measure {SHAPE} --run", "sleep 100 & echo $! >p; mv p pid; wait")
         self.wait_until((self.folder / "pid").exists)

@@ -90,6 +90,15 @@ class PlanTest(CliTest):
         [found] = self.table("lookup 77x1024x768 --chip 910B1")
         self.assertEqual(tiling_of(found), tiling_of(rows[76]))
 
+    def test_a_range_keeps_an_lda_that_equals_its_largest_m(self):
+        rest = "x512x512 --chip 910B1 --effort fast --trans-a"
+        self.cubeplan(f"plan 1:256{rest} --lda 256")
+        for m in (100, 256):
+            self.assertEqual(self.table(f"lookup {m}{rest} --lda 256")[0]["lda"], "256")
+        self.cubeplan(f"lookup 100{rest}", code=3)
+        self.cubeplan(f"plan 256{rest} --lda 256 --kernel matmul_v3")
+        self.cubeplan(f"plan 1:256{rest} --lda 256 --kernel matmul_v3", code=1)
+
     def test_explain_climbs_to_the_plan_and_writes_a_trace(self):
         text = self.cubeplan(f"explain {SHAPE} --trace trace.json").stdout
         for part in ("Ladder", "Limit", "Outside the tiling", "NZ"):
@@ -147,6 +156,12 @@ class UsageTest(CliTest):
             "plan 99999999999999999999x16x16 --chip 910B1": "99999999999999999999",
             "plan 9:3x16x16 --chip 910B1": "m_min",
             "plan 16x16x16 --chip 910B7": "910B1",
+            "plan 16x16x16 --chip A3": "910_93xx",
+            f"plan {SHAPE} --m 8": "both the shape and --m",
+            f"plan {SHAPE} --baseM 128": "--baseM 128; --baseM is spelled --base-m",
+            f"plan {SHAPE} --server unix:s --threads 2": "--threads",
+            f"lookup {SHAPE} --deadline 1": "--deadline",
+            f"tune {SHAPE} --server unix:s --detach -o t.csv": "jobs results",
             f"plan {SHAPE} --dtype fp17": "fp17",
             f"plan {SHAPE} --kernel mine": "matmul_api",
             f"plan {SHAPE} --effort hard": "exhaustive",

@@ -98,6 +98,14 @@ class ReportTest(CliTest):
         shown = re.search(r'class="tile lead">.*?<b>([\d.]+) µs', page).group(1)
         self.assertAlmostEqual(float(shown), total, delta=0.5)
 
+    def test_runners_up_are_not_added_to_the_totals(self):
+        totals = set()
+        for top in (1, 3):
+            table = self.cubeplan(f"tune 512x1024x768 --chip 910B1 --top {top} --format csv").stdout
+            page = self.cubeplan("report - -o -", stdin=table).stdout
+            totals.add(re.search(r'class="tile lead">.*?<b>([\d.]+) µs', page).group(1))
+        self.assertEqual(len(totals), 1)
+
     def test_the_core_map_tiles_c_across_l2_passes(self):
         page = self.cubeplan("report 2048x1024x512 --chip 910B1 --cores 8 --single-m 256 "
                              "--single-n 256 --l2-m-tiles 4 -o -").stdout

@@ -67,7 +67,10 @@ class ServerTest(CliTest):
                                 "--tls-client-ca cert.pem --token-file token")
         words = (f"plan {SHAPE} --server {address} --tls-ca cert.pem --tls-server-name plans "
                  "--tls-cert cert.pem --tls-key key.pem")
-        self.refuses(words, "token", code=4)
+        self.refuses(words, "token")
+        self.refuses(f"{words} --tls-ca key.pem", "key.pem holds no certificate")
+        self.refuses("--listen 127.0.0.1:0 --tls-cert cert.pem --tls-key cert.pem",
+                     "cert.pem holds no private key", program="cubeplan-server")
         self.cubeplan(f"{words} --token-file token")
 
 
@@ -81,9 +84,16 @@ class StoreTest(CliTest):
         self.assertIn("1 plan", self.cubeplan("store merge plans.snapshot --db b.db").stderr)
         self.cubeplan("store backup -o c.db --db b.db")
         self.assertIn("sound", self.cubeplan("store check --db c.db").stdout)
-        self.refuses("store check --db d.db", "no store at d.db", code=4)
         [listed] = rows_of(self.cubeplan("store list --db c.db --format csv").stdout)
         self.assertEqual((listed["m"], tiling_of(listed)), ("512", tiling_of(plan)))
+
+    def test_a_missing_or_empty_file_does_not_pass_for_a_store(self):
+        self.write("empty.db", "")
+        for command in ("check", "stats", "list", "prune --stale", "backup b.db", "export s"):
+            for store in ("missing.db", "empty.db"):
+                self.refuses(f"store {command} --db {store}", store, code=4)
+        self.assertEqual([(file.name, file.stat().st_size) for file in self.folder.iterdir()],
+                         [("empty.db", 0)])
 
     def test_prune_deletes_only_what_was_asked(self):
         self.cubeplan(f"plan {SHAPE} --db a.db")

@@ -94,11 +94,25 @@ class TableTest(CliTest):
         self.refuses("plan 0x64x64 --chip 910B1", "error: m is 0")
 
     def test_a_flag_that_a_row_overrules_draws_one_warning(self):
-        table = "chip,kernel,dtype,m,n,k\n" + "910B1,catlass,bf16,64,64,64\n" * 2
+        table = "chip,kernel,dtype,m,n,k,trans_b\n" + "910B1,catlass,bf16,64,64,64,0\n" * 2
         for flag, warnings in [("--chip 910B4", 1), ("--kernel matmul_v3", 1), ("--dtype half", 1),
+                               ("--trans-b --m 8", 2), ("--trans-b=no --m 64.0 --bias", 0),
                                ("--chip ascend910b1 --dtype torch.bfloat16", 0)]:
             said = self.cubeplan(f"evaluate - {flag}", stdin=table).stderr
             self.assertEqual(said.count("fills only blank cells"), warnings, flag)
+
+    def test_tuning_a_tuned_table_says_that_nothing_is_searched(self):
+        tuned = self.cubeplan("tune - --format csv", stdin=problems(2))
+        for said, warnings in ((tuned, 0), (self.cubeplan("tune -", stdin=tuned.stdout), 1),
+                               (self.cubeplan("tune - --improve", stdin=tuned.stdout), 0)):
+            self.assertEqual(said.stderr.count("nothing is searched"), warnings)
+
+    def test_unread_columns_are_named_and_text_shows_what_was_read(self):
+        said = self.cubeplan("tune -", stdin="chip,m,n,k,batch,batch_size,notes\n"
+                                             "910B1,64,64,64,,32,\n910B4,64,64,64,8,,\n")
+        self.assertIn("unread: 'batch_size'\n", said.stderr)
+        self.assertRegex(said.stdout, r"line 2\n.*line 3 on Ascend910B4 \(batch 8\)")
+        self.refuses("export - --to header -o t.h", "--format csv", stdin=said.stdout)
 
     def test_a_pin_does_not_cost_the_vendors_time(self):
         [row] = self.table("tune - --chip 910B1 --template norm",
@@ -118,6 +132,20 @@ class TableTest(CliTest):
         (self.folder / "link.csv").symlink_to("t.csv")
         self.cubeplan("evaluate t.csv -o link.csv")
         self.assertEqual([row["status"] for row in rows_of(self.read("t.csv"))], ["ok"] * 3000)
+
+    def test_output_of_another_kind_never_replaces_its_input(self):
+        self.copy_examples()
+        for words, name in (("tune", "kernel_details.csv"), ("tune", "config.json"),
+                            ("tune --format text", "shapes.csv"), ("report", "shapes.csv"),
+                            ("export --to header", "shapes.csv"), ("calibrate", "shapes.csv")):
+            before = self.read(name)
+            self.refuses(f"{words} {name} --chip 910B3 -o ./{name}", "would replace the input")
+            self.assertEqual(self.read(name), before)
+
+    def test_a_finished_run_spares_the_rows_of_a_stopped_one(self):
+        self.write("t.csv.partial", "kept")
+        self.cubeplan("evaluate - -o t.csv", stdin=problems(1))
+        self.assertEqual(self.read("t.csv.partial"), "kept")
 
     def test_a_full_disk_is_an_error(self):
         for words in ("chips", "evaluate - --format csv", "evaluate -", "report - -o -"):

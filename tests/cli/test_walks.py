@@ -58,6 +58,13 @@ class WalkTest(CliTest):
         self.compile("tiling.h")
         self.assertIn(rows_of(plan.stdout)[0]["single_n"], self.read("tiling.h"))
 
+    def test_export_tells_of_rows_that_were_not_tuned_or_are_for_another_kernel(self):
+        shape = "512x1024x768 --chip 910B1"
+        self.assertIn("does not search", self.cubeplan(f"export {shape} --to header -o -").stderr)
+        plan = self.cubeplan(f"plan {shape} --format csv").stdout
+        self.assertNotIn("warning", self.cubeplan("export - --to header -o -", stdin=plan).stderr)
+        self.refuses("export - --to catlass -o t.h", "--kernel catlass", stdin=plan, code=1)
+
     def test_export_judges_a_row_anew_whatever_its_status_says(self):
         [plan] = self.table("plan 512x1024x768 --chip 910B1")
         edited = {**plan, "base_m": 512, "base_n": 512}

@@ -2,6 +2,7 @@
 #include <thread>
 #include <vector>
 
+#include "proto/snapshot.h"
 #include "server/store_files.h"
 #include "tests/harness/service_fixture.h"
 
@@ -141,6 +142,26 @@ TEST_F(ClientTest, CacheAndSnapshotAdaptARangeAsTheServerDoes) {
   EXPECT_EQ(offline->TilingFor(query).status().code(), Code::kNotFound);
   EXPECT_EQ(offline->Evaluate(query).status().code(),
             Code::kFailedPrecondition);
+}
+
+TEST_F(ClientTest, ASnapshotWithALaterReleasesTypeStillServesTheRest) {
+  StartWithRealPlanner();
+  Must(client->FindPlan(QueryOf(64)));
+  Must(ExportSnapshot(store, folder / "now"));
+  ASSERT_TRUE(
+      WriteSnapshot(folder / "later", [&](const RecordSink& write) {
+        return ReadSnapshot(folder / "now", [&](const v1::Record& record) {
+          v1::Record later = record;
+          later.mutable_plan()->mutable_query()->mutable_problem()->set_a_dtype(
+              static_cast<v1::DataType>(99));
+          absl::Status status = write(later);
+          status.Update(write(record));
+          return status;
+        });
+      }).ok());
+  EXPECT_TRUE(Must(Client::Create({.snapshot_file = folder / "later"}))
+                  ->FindPlan(QueryOf(64))
+                  .ok());
 }
 
 TEST_F(ClientTest, BadOptionsAreRefusedAtOnce) {

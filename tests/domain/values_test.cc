@@ -74,6 +74,12 @@ TEST(ProblemTest, GivesEqualProblemsEqualFields) {
   EXPECT_EQ(ValueOrFail(CanonicalProblem(spelled_out)), (Problem{8, 16, 32}));
 }
 
+TEST(ProblemTest, TypesFollowAsAsInEveryOtherFrontEnd) {
+  const Problem problem = {.a_dtype = DataType::kInt8};
+  EXPECT_EQ(problem.b_dtype, DataType::kInt8);
+  EXPECT_EQ(problem.c_dtype, DataType::kInt32);
+}
+
 TEST(ProblemTest, SpreadsRowsOverTheActiveGroups) {
   const Problem experts{
       .m = 10, .n = 8, .k = 8, .groups = 16, .active_groups = 4};

@@ -10,6 +10,7 @@
 #include "client/formats/text/json.h"
 #include "client/formats/vendor/bank.h"
 #include "client/formats/vendor/tcube_tiling.h"
+#include "domain/error_plan.h"
 #include "domain/m_range.h"
 #include "domain/tiling_fields.h"
 #include "planner/planner.h"

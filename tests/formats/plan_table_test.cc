@@ -2,7 +2,9 @@
 
 #include <random>
 
+#include "client/formats/text/source.h"
 #include "domain/arith.h"
+#include "domain/error_plan.h"
 #include "tests/formats/helpers.h"
 #include "tests/support/shared_rows.h"
 

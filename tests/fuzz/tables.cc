@@ -5,7 +5,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "client/formats/input.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/table_writer.h"
@@ -57,7 +59,12 @@ bool Read(absl::string_view bytes) {
   std::vector<Row> good;
   for (const Row& row : *rows) {
     Accepted(formats::ToMeasurement(row).status());
-    if (Accepted(formats::ToQuery(row).status())) good.push_back(row);
+    // JSON cannot carry bytes that are no UTF-8, and no real name has any.
+    const std::string names =
+        absl::StrCat(row.Get("kernel"), row.Get("template"));
+    if (Accepted(formats::ToQuery(row).status()) &&
+        std::ranges::all_of(names, absl::ascii_isascii))
+      good.push_back(row);
   }
   if (good.empty() || (*input)->kind() != kKind) return false;
   good.resize(std::min<size_t>(good.size(), 3));  // To keep a run quick.

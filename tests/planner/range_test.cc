@@ -40,6 +40,14 @@ void ExpectLegalCover(const Query& query, int64_t m_min,
   EXPECT_EQ(next, query.problem.m + 1);
 }
 
+TEST(FindRangePlansTest, TakesOnlyRangesAndFindPlanOnlyOneM) {
+  Query query = {.chip = *FindChip("910B1"),
+                 .problem = {.m = 64, .n = 64, .k = 64}};
+  EXPECT_TRUE(absl::IsInvalidArgument(FindRangePlans(query).status()));
+  query.m_min = 1;
+  EXPECT_TRUE(absl::IsInvalidArgument(FindPlan(query).status()));
+}
+
 TEST(AdaptToMTest, ShrinksSharesThenDropsPassesAndCores) {
   const Problem problem = {.m = 8192, .n = 8192, .k = 8192};
   const Tiling row = {.cores = 24,

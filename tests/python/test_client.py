@@ -197,6 +197,21 @@ class ClientTest(unittest.TestCase):
         self.assertEqual(run(sys.executable, "-B", "-c", script, self.serve()[1]).split(),
                          ["ok", "ok", "ok", "True", "ok"])
 
+    def test_forks_just_after_a_call_or_within_a_batch_hang_neither_side(self):
+        script = """if True:
+            import os, sys, cubeplan
+            client = cubeplan.Client(sys.argv[1], cache_entries=0)
+            queries = [cubeplan.Query((m, 64, 64), chip="910B1") for m in range(1, 200)]
+            client.evaluate(queries[0])
+            for row, answer in enumerate(client.batch(queries, "evaluate")):
+                if row % 50 == 0 and (os.fork() or sys.exit()):
+                    os.wait()
+                print(answer.plans[0].status, flush=True)
+        """
+        address = self.serve()[1]
+        for _ in range(5):  # Each hang is a race.
+            self.assertEqual(run(sys.executable, "-B", "-c", script, address).split(), ["ok"] * 199)
+
     def test_example_runs_from_the_wheel(self):
         source = shutil.copytree(PACKAGE, self.folder / "source")
         run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check",

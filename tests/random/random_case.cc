@@ -21,7 +21,8 @@ namespace {
 
 using enum DataType;
 
-// Guesses cases; the kernel's own rules then judge them.
+// Guesses cases; the kernel's own rules then judge them. No two arguments of a
+// call draw, since compilers differ in which they evaluate first.
 class Guesser {
  public:
   Guesser(const KernelTemplate& which, uint64_t seed)
@@ -112,10 +113,12 @@ class Guesser {
     return BitsOf(p.a_dtype) == 4 ? 2 : 1;
   }
   int64_t Size(int64_t most, const Problem& p) {
-    return RoundUp(Between(1, OneIn(6) ? CeilDiv(most, 16) : most), Unit(p));
+    const int64_t unit = Unit(p);
+    return RoundUp(Between(1, OneIn(6) ? CeilDiv(most, 16) : most), unit);
   }
   int64_t Part(int64_t size, int64_t most_parts, const Problem& p) {
-    return RoundUp(CeilDiv(size, Between(1, most_parts)), Unit(p));
+    const int64_t unit = Unit(p);
+    return RoundUp(CeilDiv(size, Between(1, most_parts)), unit);
   }
 
   void Pitches(Problem& p) {
@@ -308,7 +311,8 @@ Query RandomQuery(uint64_t seed) {
   const int64_t most =
       long_rows && engine() % 4 == 0 ? int64_t{1} << 19 : 65535;
   for (int64_t* size : {&p.m, &p.n, &p.k}) {
-    const int64_t factor = 1 + engine() % (int64_t{1} << engine() % 12);
+    const uint64_t draw = engine();
+    const int64_t factor = 1 + draw % (int64_t{1} << engine() % 12);
     if (*size * factor <= most) *size *= factor;
   }
   return query;

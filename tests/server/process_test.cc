@@ -187,7 +187,7 @@ TEST_F(ProcessTest, MutualTlsAdmitsOnlyClientsOfItsAuthority) {
 
   ServerProcess mismatched(store,
                            {"--tls-cert", cert, "--tls-key", member_key});
-  EXPECT_EQ(mismatched.Wait(), 4);
+  EXPECT_EQ(mismatched.Wait(), 2);
 }
 
 // Only the check runs here: nothing listens or connects.

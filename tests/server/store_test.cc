@@ -8,8 +8,10 @@
 
 #include "SQLiteCpp/Database.h"
 #include "absl/cleanup/cleanup.h"
+#include "domain/core.h"
 #include "server/database.h"
 #include "server/keys.h"
+#include "server/open_store.h"
 #include "server/store_files.h"
 #include "tests/harness/service_fixture.h"
 

@@ -9,7 +9,8 @@ namespace cubeplan {
 
 std::string SharedDataPath(absl::string_view name) {
   const char* folder = std::getenv("CUBEPLAN_SHARED_DIR");
-  return absl::StrCat(folder != nullptr ? folder : "../shared", "/data/", name);
+  return absl::StrCat(folder != nullptr ? folder : CUBEPLAN_DEFAULT_SHARED_DIR,
+                      "/data/", name);
 }
 
 bool HasSharedData() {

@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/formats/text/json.h"
+#include "client/formats/text/wording.h"
 #include "domain/operands.h"
 
 namespace cubeplan::formats {
@@ -44,25 +44,11 @@ std::string CppString(absl::string_view text) {
 
 std::string Wrapped(absl::string_view text, absl::string_view first,
                     absl::string_view rest) {
-  constexpr size_t kColumns = 80;
   std::string safe = absl::StrReplaceAll(text, {{"\\", "/"}, {"?", ""}});
   for (char& c : safe) {
     if (!absl::ascii_isprint(c)) c = ' ';
   }
-  std::string done;
-  std::string line(first);
-  bool has_word = false;
-  for (const absl::string_view word :
-       absl::StrSplit(safe, ' ', absl::SkipEmpty())) {
-    if (has_word && line.size() + 1 + word.size() > kColumns) {
-      absl::StrAppend(&done, line, "\n");
-      line = std::string(rest);
-      has_word = false;
-    }
-    absl::StrAppend(&line, has_word ? " " : "", word);
-    has_word = true;
-  }
-  return absl::StrCat(done, line, "\n");
+  return WrapWords(safe, first, rest);
 }
 
 std::string CppHeader(absl::string_view purpose, absl::string_view body) {

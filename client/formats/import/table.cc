@@ -7,14 +7,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/str_join.h"
+#include "client/formats/columns.h"
 #include "client/formats/import/importers.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/json.h"
 #include "client/formats/text/wording.h"
 #include "domain/status_macros.h"
-#include "domain/tiling.h"
-#include "domain/tiling_fields.h"
 
 namespace cubeplan::formats {
 namespace {
@@ -50,21 +49,32 @@ std::string ColumnName(absl::string_view heading) {
   return FindColumn(key) != nullptr ? key : std::string(Unguarded(heading));
 }
 
-// The known column that `name` resembles, such as base_m for baseM.
-absl::string_view NearMiss(absl::string_view name) {
-  const auto squeezed = [](absl::string_view text) {
-    return absl::StrReplaceAll(
-        HeadingKey(text),
-        {{"_", ""}, {"transposed", "trans"}, {"transpose", "trans"}});
-  };
-  const std::string letters = squeezed(name);
-  for (const Column& column : KnownColumns()) {
-    if (letters == squeezed(column.name)) return column.name;
+// A column that is left unread may have been meant to change the problem.
+void NoteUnread(Imported& table) {
+  constexpr size_t kMostNamed = 12;
+  constexpr absl::string_view kOurOwn[] = {kNotesColumn, "op_type",    "tokens",
+                                           "rank",       "is_default", "part",
+                                           "change",     "cause"};
+  std::vector<std::string> unread;
+  for (const std::string& name : table.columns) {
+    if (FindColumnOf(table.kind, name) != nullptr) continue;
+    if (const absl::string_view meant = NearMiss(name); !meant.empty()) {
+      table.notes.push_back(absl::StrCat("column ", Quoted(name),
+                                         " is passed through unread; name it ",
+                                         meant, " to have it read"));
+    } else if (std::ranges::count(kOurOwn, name) +
+                   std::ranges::count(kImportedNumbers, name) ==
+               0) {
+      unread.push_back(Quoted(name));
+    }
   }
-  for (const TilingField& field : kTilingFields) {
-    if (letters == squeezed(field.vendor_name)) return field.column;
+  if (unread.empty() || table.kind != InputKind::kPlanTable) return;
+  if (unread.size() > kMostNamed) {
+    unread.resize(kMostNamed);
+    unread.emplace_back("...");
   }
-  return {};
+  table.notes.push_back("columns passed through unread: " +
+                        absl::StrJoin(unread, ", "));
 }
 
 // Gives every column a name of its own, so that none is lost on the way out.
@@ -88,14 +98,10 @@ absl::Status NameColumns(std::vector<std::string> headings,
       name =
           absl::StrCat(name.empty() ? "column" : name, "_", taken.size() + 1);
     }
-    if (FindColumn(name) == nullptr && !NearMiss(name).empty()) {
-      table.notes.push_back(absl::StrCat("column ", Quoted(name),
-                                         " is passed through unread; name it ",
-                                         NearMiss(name), " to have it read"));
-    }
     taken.insert(name);
     table.columns.push_back(std::move(name));
   }
+  NoteUnread(table);
   return absl::OkStatus();
 }
 

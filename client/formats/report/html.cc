@@ -16,6 +16,7 @@
 #include "client/formats/report/roofline.h"
 #include "client/formats/text/wording.h"
 #include "domain/arith.h"
+#include "domain/figure.h"
 #include "domain/operands.h"
 
 namespace cubeplan::formats {
@@ -46,9 +47,7 @@ std::string Times(double ratio) { return absl::StrFormat("%.2f×", ratio); }
 Data Text(std::string text) {
   if (text.empty()) return false;
   if (text.size() <= kMaxTextBytes) return text;
-  size_t end = kMaxTextBytes;
-  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;  // Keep UTF-8 whole.
-  return text.substr(0, end) + "…";
+  return absl::StrCat(Clipped(text, kMaxTextBytes), "…");
 }
 
 std::string Percent(double part, double whole) {

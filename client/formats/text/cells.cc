@@ -15,6 +15,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "client/formats/text/wording.h"
+#include "domain/parse_enum.h"
 
 namespace cubeplan::formats {
 namespace {
@@ -76,13 +78,9 @@ absl::string_view Trimmed(absl::string_view text) {
 }
 
 std::string Quoted(absl::string_view text) {
-  size_t shown = std::min<size_t>(text.size(), 80);
-  const auto continues_character = [](char c) { return (c & 0xC0) == 0x80; };
-  while (shown > 0 && shown < text.size() && continues_character(text[shown])) {
-    --shown;
-  }
-  return absl::StrCat("'", absl::Utf8SafeCEscape(text.substr(0, shown)),
-                      shown < text.size() ? "...'" : "'");
+  const absl::string_view shown = Clipped(text, 80);
+  return absl::StrCat("'", absl::Utf8SafeCEscape(shown),
+                      shown.size() < text.size() ? "...'" : "'");
 }
 
 bool MeansBlank(absl::string_view text) {

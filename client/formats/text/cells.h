@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "client/formats/row.h"
+#include "domain/parse_enum.h"
 #include "domain/problem.h"
 
 namespace cubeplan::formats {

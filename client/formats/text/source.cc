@@ -9,7 +9,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/formats/input.h"
 
 namespace cubeplan::formats {
 namespace {

@@ -14,6 +14,7 @@
 
 namespace cubeplan::formats {
 
+inline constexpr int64_t kMaxFileBytes = kGiB;
 inline constexpr int64_t kMaxLineBytes = kMiB;
 // For the files that are read whole: configurations, platforms, calibrations.
 inline constexpr int64_t kMaxSmallFileBytes = 4 * kMiB;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "domain/tiling_fields.h"
 
 namespace cubeplan {
@@ -20,11 +20,6 @@ bool IsIdle(const TilingField& field, const Tiling& tiling) {
 }
 
 }  // namespace
-
-std::string Figure(double value) {
-  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  return absl::StrFormat("%.*f", decimals, value);
-}
 
 std::string Counted(int64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
@@ -98,8 +93,29 @@ std::string TilingText(const Tiling& tiling) {
                       BaseText(tiling));
 }
 
-double FlopOf(const Problem& problem) {
-  return 2.0 * problem.batch * problem.m * problem.n * problem.k;
+std::string WrapWords(absl::string_view text, absl::string_view first,
+                      absl::string_view rest) {
+  constexpr size_t kColumns = 80;
+  std::string done;
+  std::string line(first);
+  bool has_word = false;
+  for (const absl::string_view word :
+       absl::StrSplit(text, ' ', absl::SkipEmpty())) {
+    if (has_word && line.size() + 1 + word.size() > kColumns) {
+      absl::StrAppend(&done, line, "\n");
+      line = std::string(rest);
+      has_word = false;
+    }
+    absl::StrAppend(&line, has_word ? " " : "", word);
+    has_word = true;
+  }
+  return absl::StrCat(done, line, "\n");
+}
+
+absl::string_view Clipped(absl::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return text;
+  while (max_bytes > 0 && (text[max_bytes] & 0xC0) == 0x80) --max_bytes;
+  return text.substr(0, max_bytes);
 }
 
 }  // namespace cubeplan

@@ -15,9 +15,6 @@
 
 namespace cubeplan {
 
-// A time or a rate to about three digits, never in exponent form.
-std::string Figure(double value);
-
 // "1 row", "2 rows".
 std::string Counted(int64_t count, absl::string_view noun);
 
@@ -42,7 +39,13 @@ std::string BaseText(const Tiling& tiling);
 // "mdl, 24 cores, single 512x2736x8192, base 128x256x64".
 std::string TilingText(const Tiling& tiling);
 
-double FlopOf(const Problem& problem);
+// `text` broken at spaces to fit 80 columns, with `first` before the first line
+// and `rest` before the others.
+std::string WrapWords(absl::string_view text, absl::string_view first,
+                      absl::string_view rest);
+
+// The start of `text`, up to `max_bytes`, with no UTF-8 character cut in two.
+absl::string_view Clipped(absl::string_view text, size_t max_bytes);
 
 }  // namespace cubeplan
 

@@ -53,7 +53,7 @@ class Batch:
                     return
         finally:
             for call in self._calls:
-                call.cancel()
+                self._link.cancel(call)
 
     def _answers(self, asked: list[Message]) -> Iterator[Message]:
         """Reads the first call, and sends again what a dead server left unanswered."""

@@ -1,4 +1,4 @@
-"""The plans that a client has at hand, under the rules of proto/reuse.h."""
+"""The plans that a client has at hand, under the rules of domain/reuse.h."""
 
 import collections
 import dataclasses

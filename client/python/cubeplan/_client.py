@@ -124,7 +124,9 @@ class Client:
             if operation == "lookup" or message.m_min:
                 plans = self._cache.find_in_range(message)
             if not plans:
-                raise NotFound("the snapshot has no such plan, and the client has no server")
+                raise NotFound("the snapshot has no such plan, and the client has no server; the "
+                               "chip, kernel, types, transposes and layouts must be those that "
+                               "were tuned")
         return _legal(plans)
 
     def _received(self, operation: Operation, message: Message,

@@ -1,11 +1,13 @@
 """The channel to the servers. Balancing, failover and retries are gRPC's own."""
 
+import ctypes
 import dataclasses
 import json
 import os
 import re
 import socket
 import threading
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,9 @@ import grpc
 from cubeplan._errors import Error, Forked, InvalidArgument, Unavailable, error_of
 from cubeplan._wire import Message
 from cubeplan.v1 import service_pb2
+
+# gRPC's fork handlers can deadlock the parent in fork(), and no child uses gRPC here.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 File = str | os.PathLike[str]
 
@@ -38,6 +43,16 @@ _OPTIONS = [
 
 # The process in which any client first used gRPC, whose threads a fork does not copy.
 _grpc_process: int | None = None
+_channels_and_calls: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _leave_to_parent() -> None:
+    """Finalising these in a child would wait for ever on the parent's threads."""
+    for inherited in list(_channels_and_calls):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+
+
+os.register_at_fork(after_in_child=_leave_to_parent)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,7 +150,13 @@ class Link:
             operation=operation, queries=queries, row_timeout_seconds=self.timeout or 0)
         call = self._open().unary_stream("/cubeplan.v1.Planner/RunBatch",
                                          response_deserializer=service_pb2.BatchResponse.FromString)
-        return call(request.SerializeToString(), metadata=self._metadata)
+        running = call(request.SerializeToString(), metadata=self._metadata)
+        _channels_and_calls.add(running)
+        return running
+
+    def cancel(self, running: Any) -> None:
+        if _grpc_process == os.getpid():
+            running.cancel()
 
     def error_of(self, failure: Any) -> Error:
         error = error_of(failure.code().value[0], failure.details())
@@ -165,4 +186,5 @@ class Link:
                     self._target, grpc.ssl_channel_credentials(*self._pem), self._options)
             elif self._channel is None:
                 self._channel = grpc.insecure_channel(self._target, self._options)
+            _channels_and_calls.add(self._channel)
             return self._channel

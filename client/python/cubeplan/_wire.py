@@ -79,10 +79,10 @@ def _fill_types(query: Query, problem: Message) -> None:
 def _fill_problem(query: Query, problem: Message) -> None:
     if not isinstance(query.shape, (tuple, list)) or len(query.shape) != 3:
         raise InvalidArgument(f"shape is {query.shape!r}; it must be (m, n, k)")
-    m, n, k = problem.m, problem.n, problem.k = tuple(map(_whole, "mnk", query.shape))
+    _, n, k = problem.m, problem.n, problem.k = tuple(map(_whole, "mnk", query.shape))
     problem.batch = _whole("batch", query.batch)
     problem.groups = _whole("groups", query.groups)
-    for field, restates in (("active_groups", query.groups), ("lda", m if query.trans_a else k),
+    for field, restates in (("active_groups", query.groups), ("lda", 0 if query.trans_a else k),
                             ("ldb", k if query.trans_b else n), ("ldc", n)):
         given = _whole(field, getattr(query, field))
         setattr(problem, field, 0 if given == restates else given)

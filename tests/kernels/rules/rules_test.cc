@@ -16,8 +16,8 @@ namespace {
 
 using enum DataType;
 
-constexpr Problem kSquare = {.m = 1024, .n = 1024, .k = 1024};
-constexpr Problem kSquareNt = {
+const Problem kSquare = {.m = 1024, .n = 1024, .k = 1024};
+const Problem kSquareNt = {
     .m = 1024, .n = 1024, .k = 1024, .trans_b = true};
 constexpr char k950[] = "950PR_9589";
 

@@ -1,4 +1,4 @@
-#include "domain/enum_names.h"
+#include "domain/parse_enum.h"
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"

@@ -1,4 +1,4 @@
-#include "proto/reuse.h"
+#include "domain/reuse.h"
 
 #include <iterator>
 

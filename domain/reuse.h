@@ -1,5 +1,5 @@
-#ifndef CUBEPLAN_PROTO_REUSE_H_
-#define CUBEPLAN_PROTO_REUSE_H_
+#ifndef CUBEPLAN_DOMAIN_REUSE_H_
+#define CUBEPLAN_DOMAIN_REUSE_H_
 
 // When one search's result answers another query. The store and the client's
 // cache both go by this, so that they agree.
@@ -49,4 +49,4 @@ void MarkReused(int64_t top, Plan& plan);
 
 }  // namespace cubeplan
 
-#endif  // CUBEPLAN_PROTO_REUSE_H_
+#endif  // CUBEPLAN_DOMAIN_REUSE_H_

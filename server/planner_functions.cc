@@ -1,0 +1,10 @@
+#include "server/planner_functions.h"
+
+namespace cubeplan {
+
+PlannerFunctions RealPlanner() {
+  return {FindPlan, FindRangePlans, Evaluate,  Verify,
+          Explain,  Calibrate,      Versions()};
+}
+
+}  // namespace cubeplan
