@@ -112,6 +112,12 @@ absl::StatusOr<BoundQuery> Bind(const Query& query) {
                    .overhead_cycles = std::move(overhead_cycles)},
       .cells = std::move(asked.tiling)};
   CUBEPLAN_RETURN_IF_ERROR(kernel->Supports(bound.workload));
+  if (asked.m_min > 0) {
+    // An lda that is dense at the largest M is not so below it.
+    Workload smallest = bound.workload;
+    smallest.problem.m = asked.m_min;
+    CUBEPLAN_RETURN_IF_ERROR(kernel->Supports(smallest));
+  }
   return bound;
 }
 

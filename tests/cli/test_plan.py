@@ -97,7 +97,7 @@ class PlanTest(CliTest):
             self.assertEqual(self.table(f"lookup {m}{rest} --lda 256")[0]["lda"], "256")
         self.cubeplan(f"lookup 100{rest}", code=3)
         self.cubeplan(f"plan 256{rest} --lda 256 --kernel matmul_v3")
-        self.cubeplan(f"plan 1:256{rest} --lda 256 --kernel matmul_v3", code=1)
+        self.refuses(f"plan 1:256{rest} --lda 256 --kernel matmul_v3", "dense tensors")
 
     def test_explain_climbs_to_the_plan_and_writes_a_trace(self):
         text = self.cubeplan(f"explain {SHAPE} --trace trace.json").stdout
