@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "domain/parse_enum.h"
-#include "domain/type_facts.h"
 
 namespace cubeplan {
 namespace {
@@ -46,12 +45,6 @@ absl::StatusOr<DataType> ParseDataType(absl::string_view text) {
   const absl::StatusOr<DataType> type = ParseEnum<DataType>(name);
   // The error should quote what the user wrote.
   return type.ok() ? type : ParseEnum<DataType>(text);
-}
-
-DataType DefaultOutputOf(DataType input) {
-  if (IsInteger(input)) return DataType::kInt32;
-  if (input == DataType::kHf32) return DataType::kFp32;
-  return BitsOf(input) <= 8 ? DataType::kBf16 : input;
 }
 
 }  // namespace cubeplan

@@ -36,7 +36,21 @@ struct EnumNames<DataType> {
 absl::StatusOr<DataType> ParseDataType(absl::string_view text);
 
 // The type of C when the user names only the inputs'.
-DataType DefaultOutputOf(DataType input);
+constexpr DataType DefaultOutputOf(DataType input) {
+  switch (input) {
+    case DataType::kFp16:
+      return DataType::kFp16;
+    case DataType::kFp32:
+    case DataType::kHf32:
+      return DataType::kFp32;
+    case DataType::kInt4:
+    case DataType::kInt8:
+    case DataType::kInt32:
+      return DataType::kInt32;
+    default:
+      return DataType::kBf16;
+  }
+}
 
 }  // namespace cubeplan
 

@@ -13,7 +13,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+# Older ones also search the system headers, which takes twice as long.
+TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 
@@ -32,7 +33,7 @@ def fingerprint(source: Path, command: str, build: Path) -> str:
     for file in files:
         files += [path for path in direct_includes(file, build) if path not in files]
     digest = hashlib.sha256(f"{TIDY} {command}".replace(str(ROOT), "").encode())
-    for file in [ROOT / ".clang-tidy", *files]:
+    for file in [ROOT / ".clang-tidy", ROOT / "tests/.clang-tidy", *files]:
         digest.update(file.read_bytes())
     return digest.hexdigest()
 

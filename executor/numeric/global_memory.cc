@@ -122,7 +122,7 @@ bool GlobalMemory::ForEachRun(const Transfer& transfer, const Sample& sample,
   for (const Range& lines : packed ? cols : rows) {
     for (int64_t line = lines.begin; line < lines.end; ++line) {
       for (const Range& part : packed ? rows : cols) {
-        if (part.size() == 0) continue;  // An empty copy has no buffer.
+        if (part.empty()) continue;  // An empty copy has no buffer.
         const int64_t offset = part.begin * unit_bytes;
         if (!visit(start + line * line_bytes + offset, part.size() * unit_bytes,
                    line * staged_line_bytes + offset)) {

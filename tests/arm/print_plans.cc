@@ -1,6 +1,7 @@
 // Prints many plans with every bit of their times, for comparing two builds.
 
 #include <cstdint>
+#include <exception>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -54,7 +55,7 @@ void PrintRandomProblems() {
 }  // namespace
 }  // namespace cubeplan
 
-int main() {
+int main() try {
   if (cubeplan::HasSharedData()) {
     cubeplan::PrintPublishedShapes();
   } else {
@@ -62,4 +63,7 @@ int main() {
                   cubeplan::SharedDataPath(""));
   }
   cubeplan::PrintRandomProblems();
+} catch (const std::exception& error) {
+  absl::FPrintF(stderr, "%s\n", error.what());
+  return 1;
 }

@@ -82,14 +82,14 @@ std::string Example(const std::string& name) {
 std::vector<std::string> Tables() {
   return {
       Example("shapes.csv"),
-      "\xEF\xBB\xBFTitle\r\n\r\nID;M;N;K;Duration-us;bank_rounded;base_m\r\n"
-      "\"a;\"\"b\n\";\"1 024\";1e3;512,0;3,5;mk;N/A\r\n=1;16;16;16;;;128\r\n",
-      "m_min\tm_max\tn\tk\tgroups\ta_dtype\tb_format\tbias\tlda\ttemplate\n"
-      "1\t64\t256\t256\t4\ttorch.int8\tFRACTAL_NZ\tyes\t512\tmdl\n",
+      ("\xEF\xBB\xBFTitle\r\n\r\nID;M;N;K;Duration-us;bank_rounded;base_m\r\n"
+       "\"a;\"\"b\n\";\"1 024\";1e3;512,0;3,5;mk;N/A\r\n=1;16;16;16;;;128\r\n"),
+      ("m_min\tm_max\tn\tk\tgroups\ta_dtype\tb_format\tbias\tlda\ttemplate\n"
+       "1\t64\t256\t256\t4\ttorch.int8\tFRACTAL_NZ\tyes\t512\tmdl\n"),
       R"([{"id": "é", "m": 16, "n": 32.0, "k": "64", "trans_b": true},
           {"id": null, "m": 1, "n": 1, "k": 1, "own": [1]}])",
-      "chip,path,pattern,cores,tile_rows,row_bytes,copies_per_core,mte2_us\n"
-      "910B1,gm_to_l1_nd2nz,once,24,64,512,100,12.5\n"};
+      ("chip,path,pattern,cores,tile_rows,row_bytes,copies_per_core,mte2_us\n"
+       "910B1,gm_to_l1_nd2nz,once,24,64,512,100,12.5\n")};
 }
 
 std::vector<std::string> Profiles() {

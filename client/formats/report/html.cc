@@ -44,7 +44,7 @@ std::string Place(double value) { return absl::StrFormat("%.4g", value); }
 std::string Times(double ratio) { return absl::StrFormat("%.2f×", ratio); }
 
 // False, and so a section that is left out, where there is no text.
-Data Text(std::string text) {
+Data Text(const std::string& text) {
   if (text.empty()) return false;
   if (text.size() <= kMaxTextBytes) return text;
   return absl::StrCat(Clipped(text, kMaxTextBytes), "…");

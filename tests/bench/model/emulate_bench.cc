@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <exception>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -41,7 +42,7 @@ double CubeUs(const Kernel& kernel, int64_t size, bool tuned) {
 }  // namespace
 }  // namespace cubeplan
 
-int main() {
+int main() try {
   absl::PrintF(
       "Emulating 50,000^3 against 5,000^3 (target: at most 3 times)\n");
   for (const cubeplan::Kernel* kernel : cubeplan::AllKernels()) {
@@ -53,4 +54,7 @@ int main() {
                    small_us, large_us / small_us);
     }
   }
+} catch (const std::exception& error) {
+  absl::FPrintF(stderr, "%s\n", error.what());
+  return 1;
 }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "executor/numeric/engine.h"
 #include "executor/numeric/matmul_inputs.h"
@@ -75,7 +76,9 @@ double SgemmGflopsWith(const char* self, const std::string& kernel,
                    " OPENBLAS_NUM_THREADS=", threads, " '", self, "' sgemm");
   FILE* output = popen(command.c_str(), "r");
   double gflops = 0;
-  if (output == nullptr || std::fscanf(output, "%lf", &gflops) != 1) {
+  char line[64];
+  if (output == nullptr || std::fgets(line, sizeof line, output) == nullptr ||
+      !absl::SimpleAtod(line, &gflops)) {
     std::fprintf(stderr, "failed: %s\n", command.c_str());
     std::exit(1);
   }

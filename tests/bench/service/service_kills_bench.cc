@@ -3,13 +3,13 @@
 //
 // usage: service_kills_bench [ROUNDS]
 
-#include <cstdlib>
-
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "tests/harness/harness.h"
 
 int main(int argc, char** argv) {
-  const int rounds = argc > 1 ? std::atoi(argv[1]) : 1000;
+  int rounds = 1000;
+  if (argc > 1 && !absl::SimpleAtoi(argv[1], &rounds)) return 2;
   const auto report = cubeplan::harness::KillAtRandom(rounds, /*seed=*/2);
   absl::PrintF(
       "%d kill -9, after %d plans, %d measurements and %d jobs were "

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "domain/arith.h"
@@ -57,8 +58,9 @@ PeakMib RunJob(int64_t rows, int64_t problems) {
 }  // namespace cubeplan::harness
 
 int main(int argc, char** argv) try {
-  const int64_t one_in =
-      argc > 1 ? std::clamp(std::atoi(argv[1]), 1, 1000) : 10;
+  int64_t one_in = 10;
+  if (argc > 1 && !absl::SimpleAtoi(argv[1], &one_in)) return 2;
+  one_in = std::clamp<int64_t>(one_in, 1, 1000);
   const auto small = cubeplan::harness::RunJob(100'000, 100'000 / one_in);
   const auto large = cubeplan::harness::RunJob(1'000'000, 1'000'000 / one_in);
   absl::PrintF(

@@ -16,8 +16,9 @@ namespace {
 
 using enum DataType;
 
-const Problem kSquare = {.m = 1024, .n = 1024, .k = 1024};
-const Problem kSquareNt = {.m = 1024, .n = 1024, .k = 1024, .trans_b = true};
+constexpr Problem kSquare = {.m = 1024, .n = 1024, .k = 1024};
+constexpr Problem kSquareNt = {
+    .m = 1024, .n = 1024, .k = 1024, .trans_b = true};
 constexpr char k950[] = "950PR_9589";
 
 // The rules that the completed row breaks, in order; "?" marks a warning.

@@ -14,7 +14,7 @@
 namespace cubeplan {
 namespace {
 
-const Problem kSample = {.m = 8192, .n = 8192, .k = 8192, .trans_b = true};
+constexpr Problem kSample = {.m = 8192, .n = 8192, .k = 8192, .trans_b = true};
 
 Explanation ExplainSearch(Query query, int64_t trace_events = 0) {
   query.effort = Effort::kFast;
