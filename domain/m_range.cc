@@ -19,11 +19,12 @@ bool IsCount(int64_t cell) { return cell >= 1 && cell <= kMaxLeadingDimension; }
 
 Tiling AdaptToM(const Problem& problem, Tiling tiling, int64_t m) {
   Tiling& t = tiling;
-  if (m < 1 || m >= problem.m || !IsCount(t.single_m) || !IsCount(t.single_n) ||
-      !IsCount(t.single_k) || !IsCount(t.step_m) || !IsCount(t.base_m) ||
-      !IsCount(t.l2_m_tiles)) {
+  const int64_t counts[] = {problem.m,     problem.n,      problem.k,
+                            problem.batch, problem.groups, t.single_m,
+                            t.single_n,    t.single_k,     t.step_m,
+                            t.base_m,      t.l2_m_tiles};
+  if (m < 1 || m >= problem.m || !std::ranges::all_of(counts, IsCount))
     return tiling;
-  }
   Problem smaller = problem;
   smaller.m = m;
   const int64_t rows = MatrixRows(smaller);

@@ -39,8 +39,8 @@
 namespace cubeplan {
 
 // `tiling` is a legal one for `problem`, whose `m` is the interval's m_max, and
-// `m` lies in the interval. A row that the rule would divide by zero for comes
-// back as it is.
+// `m` lies in the interval. A problem or row that the rule would divide by zero
+// for comes back as it is.
 Tiling AdaptToM(const Problem& problem, Tiling tiling, int64_t m);
 
 }  // namespace cubeplan

@@ -48,6 +48,27 @@ TEST(FindRangePlansTest, TakesOnlyRangesAndFindPlanOnlyOneM) {
   EXPECT_TRUE(absl::IsInvalidArgument(FindPlan(query).status()));
 }
 
+// A snapshot can hold any numbers.
+TEST(AdaptToMTest, LeavesTheRowOfAnImpossibleProblem) {
+  const Tiling row = {.cores = 8,
+                      .single_m = 64,
+                      .single_n = 64,
+                      .single_k = 64,
+                      .base_m = 16,
+                      .step_m = 1,
+                      .l2_m_tiles = 1};
+  const Problem sound = {.m = 512, .n = 64, .k = 64};
+  ASSERT_NE(AdaptToM(sound, row, 16), row);
+  for (const auto size : {&Problem::m, &Problem::n, &Problem::k,
+                          &Problem::batch, &Problem::groups}) {
+    for (const int64_t value : {int64_t{0}, int64_t{-1}, INT64_MAX}) {
+      Problem problem = sound;
+      problem.*size = value;
+      EXPECT_EQ(AdaptToM(problem, row, 16), row);
+    }
+  }
+}
+
 TEST(AdaptToMTest, ShrinksSharesThenDropsPassesAndCores) {
   const Problem problem = {.m = 8192, .n = 8192, .k = 8192};
   const Tiling row = {.cores = 24,

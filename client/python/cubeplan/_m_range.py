@@ -20,8 +20,8 @@ def _matrices_and_rows(problem: Message, m: int) -> tuple[int, int]:
 def adapt_to_m(tiling: Tiling, m_max: int, problem: Message) -> Tiling:
     """The tiling for `problem`, from a legal one for the same problem at `m_max`."""
     t = tiling
-    if problem.m >= m_max or min(
-            t.single_m, t.single_n, t.single_k, t.step_m, t.base_m, t.l2_m_tiles) < 1:
+    if problem.m >= m_max or min(problem.m, problem.groups, t.single_m, t.single_n, t.single_k,
+                                 t.step_m, t.base_m, t.l2_m_tiles) < 1:
         return t
     matrices, rows = _matrices_and_rows(problem, problem.m)
     blocks = _ceil_div(_matrices_and_rows(problem, m_max)[1], t.single_m)
