@@ -16,7 +16,11 @@ function(cubeplan_test name)
     PRIVATE ${ARGN} cubeplan::test_support GTest::gmock_main)
   add_dependencies(tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  set(seconds 600)
+  if(CMAKE_CROSSCOMPILING)
+    set(seconds 3600)  # QEMU takes a hundred times as long over vector arithmetic.
+  endif()
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds})
 endfunction()
 
 # Debian's own interpreter is the one that has its gRPC.

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "client/formats/columns.h"
 #include "client/formats/import/importers.h"
 #include "client/formats/plan_table.h"
@@ -31,6 +32,14 @@ bool IsJsonArray(absl::string_view text) {
   return absl::StartsWith(text, "{") || absl::StartsWith(text, "]");
 }
 
+// As a key with an object: a table may hold the same word as text.
+bool HasBankKey(absl::string_view json) {
+  return absl::StrContains(
+      absl::StrReplaceAll(json,
+                          {{" ", ""}, {"\t", ""}, {"\r", ""}, {"\n", ""}}),
+      "\"info_dict\":{");
+}
+
 bool IsOurText(absl::string_view text) {
   return absl::StartsWith(text, "M x N x K") ||
          absl::StrContains(text, "Buffers, KiB");
@@ -42,18 +51,17 @@ absl::StatusOr<Imported> Import(Source& source, const InputOptions& options) {
   const absl::string_view text = absl::StripAsciiWhitespace(source.head());
   if (text.empty()) return source.Error("the file is empty");
   const bool is_object = absl::StartsWith(text, "{");
-  if ((is_object || IsJsonArray(text)) &&
-      absl::StrContains(text, "\"info_dict\"")) {
+  if ((is_object || IsJsonArray(text)) && HasBankKey(text)) {
     return ImportBank(source, options);
   }
   if (is_object) return ImportModelConfig(source, options);
   if (IsJsonArray(text)) return ImportJsonTable(source);
-  if (absl::StrContains(text, "[SoCInfo]")) {
+  std::optional<CsvHeader> header = FindHeader(source);
+  if (!header.has_value() && absl::StrContains(text, "[SoCInfo]")) {
     return source.Error(
         "this is a platform file, which holds no problems; pass it as "
         "--chip-file");
   }
-  std::optional<CsvHeader> header = FindHeader(source);
   if (!header.has_value() && IsOurText(text)) {
     return source.Error(
         "this is cubeplan's text for people; write it with --format csv");

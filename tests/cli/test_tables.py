@@ -114,6 +114,13 @@ class TableTest(CliTest):
         self.assertRegex(said.stdout, r"line 2\n.*line 3 on Ascend910B4 \(batch 8\)")
         self.refuses("export - --to header -o t.h", "--format csv", stdin=said.stdout)
 
+    def test_a_cell_that_looks_like_another_kind_of_file_stays_a_cell(self):
+        for text in ("info_dict", '"info_dict": {', "[SoCInfo]", "Buffers, KiB"):
+            table = csv_of([{"id": text, "info_dict": "x", "chip": "910B1",
+                             "m": 1, "n": 1, "k": 1}])
+            as_json = self.cubeplan("evaluate - --format json", stdin=table).stdout
+            self.assertEqual(self.table("evaluate -", stdin=as_json)[0]["id"], text)
+
     def test_a_pin_does_not_cost_the_vendors_time(self):
         [row] = self.table("tune - --chip 910B1 --template norm",
                            stdin="m,n,k,duration_us\n512,512,512,30\n")
