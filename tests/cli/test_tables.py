@@ -121,6 +121,13 @@ class TableTest(CliTest):
             as_json = self.cubeplan("evaluate - --format json", stdin=table).stdout
             self.assertEqual(self.table("evaluate -", stdin=as_json)[0]["id"], text)
 
+    def test_any_heading_comes_back_from_csv(self):
+        for heading in ("{own}", "[]", "two\nlines"):
+            table = json.dumps([{heading: "kept", "chip": "910B1", "m": 1, "n": 1, "k": 1}])
+            as_csv = self.cubeplan("evaluate - --format csv", stdin=table).stdout
+            [row] = self.table("evaluate -", stdin=as_csv)
+            self.assertEqual(row[heading.replace("\n", " ")], "kept")
+
     def test_a_pin_does_not_cost_the_vendors_time(self):
         [row] = self.table("tune - --chip 910B1 --template norm",
                            stdin="m,n,k,duration_us\n512,512,512,30\n")

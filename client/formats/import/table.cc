@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "client/formats/columns.h"
 #include "client/formats/import/importers.h"
 #include "client/formats/text/cells.h"
@@ -43,8 +44,11 @@ bool IsTransferTable(const CsvHeader& header) {
          !header.Find({"k"});
 }
 
-// A known column goes by its own name; the user's keep their spelling.
-std::string ColumnName(absl::string_view heading) {
+// A known column goes by its own name; the user's keep their spelling, on the
+// one line that a header has.
+std::string ColumnName(absl::string_view given) {
+  const std::string heading =
+      absl::StrReplaceAll(given, {{"\r", " "}, {"\n", " "}});
   std::string key = HeadingKey(heading);
   return FindColumn(key) != nullptr ? key : std::string(Unguarded(heading));
 }

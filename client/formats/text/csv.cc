@@ -216,7 +216,11 @@ void AppendCsvCell(absl::string_view text, std::string& out) {
   const absl::string_view guard =
       NeedsGuard(text) && !IsNegativeNumber(text) ? "'" : "";
   // Semicolons and tabs are quoted for spreadsheets that split on them.
-  if (text.find_first_of(",;\t\"\r\n") == absl::string_view::npos &&
+  // A file that began with a bracket or a control code would pass for another
+  // kind.
+  if (text.find_first_of(",;\"") == absl::string_view::npos &&
+      std::ranges::none_of(text, absl::ascii_iscntrl) &&
+      !absl::StartsWith(text, "{") && !absl::StartsWith(text, "[") &&
       !absl::StartsWith(text, " ") && !absl::EndsWith(text, " ")) {
     absl::StrAppend(&out, guard, text);
   } else {
