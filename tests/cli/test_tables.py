@@ -122,7 +122,7 @@ class TableTest(CliTest):
             self.assertEqual(self.table("evaluate -", stdin=as_json)[0]["id"], text)
 
     def test_any_heading_comes_back_from_csv(self):
-        for heading in ("{own}", "[]", "two\nlines"):
+        for heading in ("{own}", "[]", "\ufeffmark", "two\nlines"):
             table = json.dumps([{heading: "kept", "chip": "910B1", "m": 1, "n": 1, "k": 1}])
             as_csv = self.cubeplan("evaluate - --format csv", stdin=table).stdout
             [row] = self.table("evaluate -", stdin=as_csv)

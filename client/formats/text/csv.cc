@@ -96,6 +96,17 @@ bool IsNegativeNumber(absl::string_view text) {
          text.find_first_not_of("0123456789.") == absl::string_view::npos;
 }
 
+bool NeedsQuotes(absl::string_view text) {
+  if (text.empty()) return false;
+  // At the start of a file, these would mark another kind or encoding.
+  if (!absl::ascii_isgraph(text[0]) || text[0] == '{' || text[0] == '[')
+    return true;
+  // Semicolons and tabs are quoted for spreadsheets that split on them.
+  return text.back() == ' ' ||
+         text.find_first_of(",;\"") != absl::string_view::npos ||
+         std::ranges::any_of(text, absl::ascii_iscntrl);
+}
+
 }  // namespace
 
 std::string HeadingKey(absl::string_view heading) {
@@ -215,13 +226,7 @@ bool CsvReader::Next(CsvRecord& record) {
 void AppendCsvCell(absl::string_view text, std::string& out) {
   const absl::string_view guard =
       NeedsGuard(text) && !IsNegativeNumber(text) ? "'" : "";
-  // Semicolons and tabs are quoted for spreadsheets that split on them.
-  // A file that began with a bracket or a control code would pass for another
-  // kind.
-  if (text.find_first_of(",;\"") == absl::string_view::npos &&
-      std::ranges::none_of(text, absl::ascii_iscntrl) &&
-      !absl::StartsWith(text, "{") && !absl::StartsWith(text, "[") &&
-      !absl::StartsWith(text, " ") && !absl::EndsWith(text, " ")) {
+  if (!NeedsQuotes(text)) {
     absl::StrAppend(&out, guard, text);
   } else {
     absl::StrAppend(&out, "\"", guard,
