@@ -48,15 +48,21 @@ Structure StructureOf(const BoundQuery& query, const Tiling& t) {
                ? std::max<int64_t>(count, 1)
                : 1;
   };
-  return {2 * template_index + (t.single_k < p.k ? 1 : 0),
-          t.base_m,
-          t.base_n,
-          CeilDiv(MatrixRows(p), t.single_m * passes(t.l2_m_tiles)),
-          CeilDiv(p.n, t.single_n * passes(t.l2_n_tiles)),
-          CeilDiv(p.k, t.single_k),
-          t.batch_cores,
-          (t.step_ka * t.base_k >= k && t.single_n > t.base_n ? 1 : 0) +
-              (t.step_kb * t.base_k >= k && t.single_m > t.base_m ? 2 : 0)};
+  return {
+      2 * template_index + (t.single_k < p.k ? 1 : 0),
+      t.base_m,
+      t.base_n,
+      CeilDiv(MatrixRows(p),
+              SaturatingProduct(t.single_m, passes(t.l2_m_tiles))),
+      CeilDiv(p.n, SaturatingProduct(t.single_n, passes(t.l2_n_tiles))),
+      CeilDiv(p.k, t.single_k),
+      t.batch_cores,
+      (SaturatingProduct(t.step_ka, t.base_k) >= k && t.single_n > t.base_n
+           ? 1
+           : 0) +
+          (SaturatingProduct(t.step_kb, t.base_k) >= k && t.single_m > t.base_m
+               ? 2
+               : 0)};
 }
 
 void KeepFastest(const BoundQuery& query, size_t limit, bool distinct,
