@@ -109,7 +109,7 @@ absl::StatusOr<Exported> Export(ExportTarget target,
   if (out.files.empty()) out.notes.emplace_back("nothing to write");
   const std::vector<std::string> omitted = omissions.Notes();
   out.notes.insert(out.notes.begin(), omitted.begin(), omitted.end());
-  out.failed_rows = usable.empty() ? std::ssize(rows) : failed_rows;
+  out.failed_rows = failed_rows;
   return out;
 }
 

@@ -55,8 +55,7 @@ struct Exported {
   std::vector<OutputFile> files;  // None where there is nothing to write.
   // What was written, what was left out and why, and how to deploy.
   std::vector<std::string> notes;
-  // Rows left out as illegal or failed; or all, if none is for the target's
-  // kernel, so that a build does not go on with a stale file.
+  // Rows left out as illegal or failed, not merely as unsuited to the target.
   int64_t failed_rows = 0;
 };
 

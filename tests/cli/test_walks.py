@@ -63,7 +63,8 @@ class WalkTest(CliTest):
         self.assertIn("does not search", self.cubeplan(f"export {shape} --to header -o -").stderr)
         plan = self.cubeplan(f"plan {shape} --format csv").stdout
         self.assertNotIn("warning", self.cubeplan("export - --to header -o -", stdin=plan).stderr)
-        self.refuses("export - --to catlass -o t.h", "--kernel catlass", stdin=plan, code=1)
+        self.refuses("export - --to bank -o b/", "--kernel matmul_v3", "nothing to write",
+                     stdin=plan, code=0)
 
     def test_export_judges_a_row_anew_whatever_its_status_says(self):
         [plan] = self.table("plan 512x1024x768 --chip 910B1")
