@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cubeplan VERSION 0.1.0 LANGUAGES C CXX
+project(cubeplan VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Matmul tiling planner for Huawei Ascend NPUs")
 
 option(CUBEPLAN_CLIENT "Build cubeplan::client, which needs gRPC" ON)

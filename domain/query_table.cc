@@ -59,6 +59,16 @@ absl::Status ParseRoundedAxes(absl::string_view text, Query& query) {
 
 bool HasNoRoundedAxis(const Query& query) { return RoundedAxes(query).empty(); }
 
+// The release that brought a field of added_fields.h. It is not said there,
+// because a change to that header rebuilds everything.
+constexpr int ReleaseOf(absl::string_view column) {
+  for (const absl::string_view name :
+       {"allow_rounding", "cann", "clock_mhz", "group_rows", "scale_group"}) {
+    if (name == column) return 2;
+  }
+  return kUnreleased;
+}
+
 // clang-format off
 // The row of `owner.name`. The other arguments initialise its QueryField.
 #define CUBEPLAN_FIELD(owner, name, ...)                     \
@@ -67,10 +77,12 @@ bool HasNoRoundedAxis(const Query& query) { return RoundedAxes(query).empty(); }
 // The same for a member of release 0.1.
 #define CUBEPLAN_MEMBER(owner, name, ...) \
   CUBEPLAN_FIELD(owner, name, __VA_ARGS__ __VA_OPT__(,) .since = kFirstRelease)
+#define CUBEPLAN_ADDED(owner, name, ...) \
+  CUBEPLAN_FIELD(owner, name, __VA_ARGS__ __VA_OPT__(,) .since = ReleaseOf(#name))
 #define CUBEPLAN_PROBLEM_FIELD(type, name, default_value, ...) \
-  CUBEPLAN_FIELD(query.problem, name, __VA_ARGS__),
+  CUBEPLAN_ADDED(query.problem, name, __VA_ARGS__),
 #define CUBEPLAN_CONSTRAINT(type, name, default_value, ...) \
-  CUBEPLAN_FIELD(query.constraints, name, .part = kConstraints, __VA_ARGS__),
+  CUBEPLAN_ADDED(query.constraints, name, .part = kConstraints __VA_OPT__(,) __VA_ARGS__),
 // clang-format on
 
 constexpr QueryField kFields[] = {

@@ -34,10 +34,10 @@ std::vector<Column> ListColumns() {
     }
   };
   add(kTiling, kText, "template");
-  add(kResult, kReal, "stock_us error_ratio", kUnreleased);
-  add(kResult, kFlag, "stale", kUnreleased);
-  add(kResult, kText, "stock_kernel stock_reason", kUnreleased);
-  add(kResult, kReal, "low_us high_us", kUnreleased);
+  add(kResult, kReal, "stock_us error_ratio", /*since=*/2);
+  add(kResult, kFlag, "stale", /*since=*/2);
+  add(kResult, kText, "stock_kernel stock_reason", /*since=*/2);
+  add(kResult, kReal, "low_us high_us", /*since=*/2);
   for (const TilingField& f : TilingFields()) {
     insert({f.column, kTiling, f.type, f.since, f.type == kFlag ? "" : "N",
             f.help});
