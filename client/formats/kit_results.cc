@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "client/formats/row.h"
 #include "client/formats/text/cells.h"
+#include "client/formats/text/json.h"
 #include "client/formats/text/source.h"
 #include "domain/status_macros.h"
 
@@ -124,6 +125,25 @@ class Reader {
 };
 
 }  // namespace
+
+absl::StatusOr<KitSettings> ReadKitSettings(const std::string& path,
+                                            int64_t least_repeats) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const auto source, Source::Open(path));
+  CUBEPLAN_RETURN_IF_ERROR(source->CheckText());
+  CUBEPLAN_ASSIGN_OR_RETURN(const std::string text,
+                            source->ReadRest(kMaxFileBytes));
+  Fields fields = Fields::OfJson(text, source->name());
+  if (fields.Text("version") != absl::StrCat(kKitVersion)) {
+    fields.Fail("version", "this cubeplan reads only kits of version ",
+                kKitVersion, "; use the one that wrote the kit");
+  }
+  KitSettings settings = {
+      .id = std::string(fields.Text("id")),
+      .is_suite = fields.Flag("suite"),
+      .repeats = fields.Integer("repeats", least_repeats, 1000)};
+  CUBEPLAN_RETURN_IF_ERROR(fields.status());
+  return settings;
+}
 
 absl::StatusOr<KitResults> ReadKitResults(const std::string& path) {
   CUBEPLAN_ASSIGN_OR_RETURN(const auto source, Source::Open(path));

@@ -1,8 +1,9 @@
 #ifndef CUBEPLAN_CLIENT_FORMATS_KIT_RESULTS_H_
 #define CUBEPLAN_CLIENT_FORMATS_KIT_RESULTS_H_
 
-// What the runners of a measuring kit append to its results.tsv. Each line is a
-// kind and its cells, parted by tabs; docs/measure.md lists them.
+// What comes back with a measuring kit: its kit.json, and what its runners
+// append to its results.tsv. Each line of that is a kind and its cells, parted
+// by tabs; docs/measure.md lists them.
 
 #include <cstdint>
 #include <map>
@@ -14,6 +15,18 @@
 #include "client/formats/timings.h"
 
 namespace cubeplan::formats {
+
+// The format of the kit. Raise it when an older kit would be misread.
+inline constexpr int64_t kKitVersion = 1;
+
+struct KitSettings {
+  std::string id;
+  bool is_suite = false;
+  int64_t repeats = 0;
+};
+
+absl::StatusOr<KitSettings> ReadKitSettings(const std::string& path,
+                                            int64_t least_repeats);
 
 struct KitDevice {
   std::string name;

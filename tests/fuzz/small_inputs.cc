@@ -3,8 +3,12 @@
 
 #include <cmath>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "client/formats/import/profiler_files.h"
 #include "client/formats/input.h"
 #include "client/formats/kit_results.h"
 #include "client/formats/plan_table.h"
@@ -59,6 +63,36 @@ bool ReadResults(absl::string_view bytes) {
   return true;
 }
 
+bool ReadKitSettings(absl::string_view bytes) {
+  const auto kit = formats::ReadKitSettings(ScratchFile("kit.json", bytes), 3);
+  if (!Accepted(kit.status())) return false;
+  Require(kit->repeats >= 3, "a kit has enough runs for a median");
+  return true;
+}
+
+// Each line is the path of an empty file in the folder.
+bool SearchFolder(absl::string_view listing) {
+  namespace fs = std::filesystem;
+  const fs::path folder =
+      fs::path(ScratchFile("unused", "")).replace_filename("run");
+  std::error_code ignored;
+  fs::remove_all(folder, ignored);
+  fs::create_directory(folder, ignored);
+  for (const absl::string_view line : absl::StrSplit(listing, '\n')) {
+    // Nothing may be made outside the folder, or too deep to remove.
+    if (absl::StrContains(line, "..") || absl::StrContains(line, '\0') ||
+        line.size() > 200)
+      continue;
+    const fs::path file = folder / fs::path(std::string(line)).relative_path();
+    fs::create_directories(file.parent_path(), ignored);
+    std::ofstream(file).close();
+  }
+  const auto found = formats::FindInputIn(folder);
+  if (!Accepted(found.status())) return false;
+  Require(fs::is_regular_file(*found), "a folder's input is a file", *found);
+  return true;
+}
+
 bool ReadArgument(absl::string_view text) {
   formats::Row row = {{"chip", "910B1"}};
   const bool is_shape = Accepted(formats::SetShape(text, row)) &&
@@ -95,17 +129,29 @@ std::vector<Target> SmallInputTargets() {
   const std::string op_profile =
       "Op Name,Task Duration(us),sub_block_id,aic_time(us),aic_cube_time(us)\n"
       "matmul,12.5,cube0,11,9\nmatmul,13,vector0,NA,NA\n";
-  return {{"settings", ReadSettings, {platform, calibration, op_profile}},
-          {"kit_results",
-           ReadResults,
-           {"kit\t1f\ndevice\tAscend910B3\t20\t\tcard\nsoftware\ttorch 2\n"
-            "start\t0\nunsure\t0\tno log\npipes\t0\t1\t2\t3\t4\t0\n"
-            "time\t0\t12.5\t1800\nstart\t1\nstopped\t1\nfail\t1\tit hung\n"
-            "checked\t2\ntime\t3\t1"}},
-          {"arguments",
-           ReadArgument,
-           {"1:64x128X256", "1,16,32:4096", "[::1]:7910", "unix:///run/a",
-            "Ascend910B1", "torch.bfloat16", "# all\nabc\ndef read-only\n"}}};
+  return {
+      {"settings", ReadSettings, {platform, calibration, op_profile}},
+      {"kit_results",
+       ReadResults,
+       {"kit\t1f\ndevice\tAscend910B3\t20\t\tcard\nsoftware\ttorch 2\n"
+        "start\t0\nunsure\t0\tno log\npipes\t0\t1\t2\t3\t4\t0\n"
+        "time\t0\t12.5\t1800\nstart\t1\nstopped\t1\nfail\t1\tit hung\n"
+        "checked\t2\ntime\t3\t1"}},
+      {"kit_settings",
+       ReadKitSettings,
+       {R"({"format": "cubeplan-kit", "version": 1, "id": "1f", "suite": false,
+               "repeats": 5, "cases": [{"case": 0}]})"}},
+      {"profile_folder",
+       SearchFolder,
+       {"a_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv\n"
+        "a_pt/ASCEND_PROFILER_OUTPUT/ascend_pytorch_profiler_0.db\n"
+        "a_pt/PROF_1/mindstudio_profiler_output/op_summary_1.csv\n"
+        "a_pt/PROF_1/msprof_1.db\n",
+        "config.json\n.git/kernel_details.csv\nOPPROF_1/OpBasicInfo.csv"}},
+      {"arguments",
+       ReadArgument,
+       {"1:64x128X256", "1,16,32:4096", "[::1]:7910", "unix:///run/a",
+        "Ascend910B1", "torch.bfloat16", "# all\nabc\ndef read-only\n"}}};
 }
 
 }  // namespace cubeplan::fuzz

@@ -102,6 +102,21 @@ bool ReadProposingChip(absl::string_view bytes) {
                   {.profiles_are_stock = true, .proposes_chip = true});
 }
 
+// The first four bytes choose the chip and how the model is served.
+bool ReadServedModel(absl::string_view bytes) {
+  constexpr const char* kChips[] = {"910B3", "950PR_9599", "310P3"};
+  if (bytes.size() < 4) return false;
+  const auto choice = [&](size_t i, size_t count) -> int64_t {
+    return static_cast<unsigned char>(bytes[i]) % count;
+  };
+  return ReadWith(bytes.substr(4), InputKind::kModelConfig,
+                  {.defaults = {{"chip", kChips[choice(0, std::size(kChips))]}},
+                   .model = {.tensor_parallel = 1 + choice(1, 16),
+                             .expert_parallel = 1 + choice(2, 16),
+                             .tokens = "1,300",
+                             .data_parallel = 1 + choice(3, 4)}});
+}
+
 std::string Example(const std::string& name) {
   std::ostringstream text;
   text << std::ifstream(CUBEPLAN_EXAMPLES "/" + name).rdbuf();
@@ -139,7 +154,32 @@ std::vector<std::string> Profiles() {
       "c,GroupedMatmul,9,NO,\"96,64;3,64,48;;3\",FLOAT16;FLOAT16;;INT64,"
       "ND;ND;;ND,\"96,48\",FLOAT16,ND,N/A,N/A\n"
       "d,TransposeBatchMatMul,9,NO,\"8,32,64;8,64,16\",DT_BF16;DT_BF16,ND;ND,"
-      "\"32,8,16\",DT_BF16,ND,8,2\n"};
+      "\"32,8,16\",DT_BF16,ND,8,2\n",
+      "Type,Duration(us),Input Shapes,Input Data Types,Input Formats,"
+      "Output Shapes,Output Data Types,Output Formats\n"
+      "WeightQuantBatchMatmulV2,9,\"16,256;256,64;2,64\",FLOAT16;DT_INT4;"
+      "FLOAT16,"
+      "ND;ND;ND,\"16,64\",FLOAT16,ND\n"
+      "QuantBatchMatmulV3,9,\"1,128;64,128;64,2,2;1,2,2\",DT_FLOAT8_E4M3FN;"
+      "DT_FLOAT8_E4M3FN;DT_FLOAT8_E8M0;DT_FLOAT8_E8M0,ND;ND;ND;ND,\"1,64\",DT_"
+      "BF16,ND\n"};
+}
+
+// The busy experts follow from the routing, the pipes or the duration alone.
+std::vector<std::string> ExpertProfiles() {
+  const std::string grouped =
+      "Type,Duration(us),Block Num,Input Shapes,Input Data Types,Input Formats,"
+      "Output Shapes,Output Data Types,Output Formats,aicore_time(us),"
+      "aic_total_cycles,aic_mac_time(us),aic_mte1_time(us),aic_mte2_time(us)\n"
+      "GroupedMatmul,20,20,\"64,512;8,512,256;;8\",DT_BF16;DT_BF16;;INT64,"
+      "ND;ND;;ND,\"64,256\",DT_BF16,ND,18,648000,";
+  const std::string down =
+      "GroupedMatmul,15,20,\"64,128;8,128,512;;8\",DT_BF16;DT_BF16;;INT64,"
+      "ND;ND;;ND,\"64,512\",DT_BF16,ND,,,,,\n";
+  const std::string routing =
+      "MoeGatingTopK,4,4,\"32,8\",FLOAT,ND,\"32,2;32,2\",FLOAT;INT32,ND;ND,,,,,"
+      "\n";
+  return {grouped + "1,2,9\n" + down, grouped + ",,\n" + routing + down};
 }
 
 std::vector<std::string> EncodedTables() {
@@ -169,12 +209,14 @@ std::string ProfileDatabase() {
     PRAGMA page_size = 512;
     CREATE TABLE STRING_IDS AS SELECT column1 id, column2 value FROM (VALUES
       (1, 'MatMulV2'), (2, 'AI_CORE'), (3, '16,64;32,64'), (4, 'FLOAT;FLOAT'),
-      (5, 'ND;ND'), (6, '16,32'), (7, 'hcom_allReduce_1'));
+      (5, 'ND;ND'), (6, '16,32'), (7, 'hcom_allReduce_1'),
+      (8, 'aic_total_time'));
     CREATE TABLE TASK AS SELECT 1 globalTaskId, 0 startNs, 9000 endNs;
     CREATE TABLE COMPUTE_TASK_INFO AS SELECT 1 globalTaskId, 20 blockDim,
       1 name, 1 opType, 2 taskType, 3 inputShapes, 4 inputDataTypes,
       5 inputFormats, 6 outputShapes, 4 outputDataTypes, 5 outputFormats;
     CREATE TABLE COMMUNICATION_OP AS SELECT 1 opId, 7 opName, 0 startNs, 5 endNs;
+    CREATE TABLE TASK_PMU_INFO AS SELECT 1 globalTaskId, 8 name, 8000 value;
     CREATE TABLE NPU_INFO AS SELECT 'Ascend910B' name;
     CREATE TABLE AICORE_FREQ AS SELECT 1800 freq;)",
                nullptr, nullptr, nullptr);
@@ -209,6 +251,60 @@ std::vector<std::string> Models() {
               dense + "}}"};
 }
 
+// Each kind of quantization_config, and the blocks that Models() leaves out.
+std::vector<std::string> ServedModels() {
+  const std::string sizes = R"("hidden_size": 512, "intermediate_size": 1024,
+      "vocab_size": 1024, "num_attention_heads": 8, "num_hidden_layers": 4,
+      "num_experts": 8, "num_experts_per_tok": 2, "moe_intermediate_size": 256})";
+  const std::string latent = R"("q_lora_rank": 128, "qk_rope_head_dim": 16,
+      "index_n_heads": 4, "index_head_dim": 32, "n_shared_experts": 1, )";
+  std::vector<std::string> seeds;
+  // On the first chip, with two ranks that share the experts.
+  const auto add = [&](const auto&... keys) {
+    seeds.push_back(absl::StrCat("0110{", keys..., sizes));
+  };
+  for (const char* quantisation :
+       {R"("quant_method": "awq", "bits": 4, "group_size": 128,
+           "modules_to_not_convert": ["mlp.gate", "*.o_proj"])",
+        R"("quant_algo": "FP8", "exclude_modules": ["lm_head"])",
+        R"("quant_method": "compressed-tensors", "config_groups": {"group_0": {
+           "weights": {"num_bits": 8, "type": "int"},
+           "input_activations": {"num_bits": 8, "strategy": "tensor"}}},
+           "ignore": ["re:.*layers\\.\\d+\\.self_attn\\.(?:q|o)_proj$"])"}) {
+    add(R"("model_type": "qwen3_moe", "quantization_config": {)", quantisation,
+        "}, ");
+  }
+  add(R"("model_type": "qwen3_next", "linear_num_key_heads": 4,
+      "linear_num_value_heads": 8, "linear_key_head_dim": 32,
+      "linear_value_head_dim": 32, "shared_expert_intermediate_size": 256, )");
+  add(R"("model_type": "nemotron_h", "hybrid_override_pattern": "M*-E",
+      "mamba_num_heads": 8, "mamba_head_dim": 64, "n_groups": 2,
+      "ssm_state_size": 16, )");
+  add(R"("model_type": "deepseek_v32", "kv_lora_rank": 64,
+      "qk_nope_head_dim": 32, "v_head_dim": 32, )",
+      latent);
+  add(R"("model_type": "deepseek_v4", "compress_ratios": [0, 4, 128, 4],
+      "head_dim": 64, "o_lora_rank": 64, "o_groups": 2, "hc_mult": 4, )",
+      latent);
+  return seeds;
+}
+
+// `bytes` is the bank in the folder to which a plan is exported.
+bool MergeIntoBank(absl::string_view bytes) {
+  const formats::ExportOptions options = {
+      .evaluate = [](const Query& query) { return Evaluate(query); },
+      .existing = [&](absl::string_view) { return std::string(bytes); },
+      .drop_unsafe = bytes.size() % 2 == 0};
+  formats::Exported out;
+  const auto changed =
+      formats::UpdateBank("bank", {.chip = *FindChip("910B3")},
+                          {{"key", "the new line"}}, options, out);
+  if (!Accepted(changed.status())) return false;
+  Require(*changed && absl::EndsWith(out.files[0].contents, "the new line\n"),
+          "a merge keeps the new entry");
+  return true;
+}
+
 Tiling BaselineOf(const Problem& problem, const std::string& kernel) {
   return *Evaluate({.chip = *FindChip("910B3"),
                     .kernel = kernel,
@@ -223,6 +319,17 @@ std::vector<Target> TableTargets() {
   const std::string entry =
       formats::BankLine({.kernel = "matmul_v3", .problem = problem},
                         BaselineOf(problem, "matmul_v3"));
+  const Problem quantised = {.m = 256,
+                             .n = 1024,
+                             .k = 1024,
+                             .a_dtype = DataType::kInt8,
+                             .b_dtype = DataType::kInt8,
+                             .c_dtype = DataType::kFp16,
+                             .quant = Quant::kChannel};
+  const std::vector<std::string> banks = {
+      entry, entry + "\n" + entry,
+      formats::BankLine({.kernel = "quant_matmul_v3", .problem = quantised},
+                        BaselineOf(quantised, "quant_matmul_v3"))};
   const auto words = formats::matmul_api::TCubeTilingOf(
       *FindChip("910B3"), problem, BaselineOf(problem, "matmul_api"));
   const std::string cube(reinterpret_cast<const char*>(words.data()),
@@ -230,7 +337,10 @@ std::vector<Target> TableTargets() {
   return {{"table", Read<InputKind::kPlanTable>, Tables()},
           {"profile", Read<InputKind::kProfile>, Profiles()},
           {"model", Read<InputKind::kModelConfig>, Models()},
-          {"bank", Read<InputKind::kBank>, {entry, entry + "\n" + entry}},
+          {"expert_load", Read<InputKind::kProfile>, ExpertProfiles()},
+          {"served_model", ReadServedModel, ServedModels()},
+          {"bank", Read<InputKind::kBank>, banks},
+          {"bank_merge", MergeIntoBank, banks},
           {"tcubetiling", Read<InputKind::kFamilyFile>, {cube, cube + cube}},
           {"tiling_dump", Read<InputKind::kFamilyFile>, TilingDumps()},
           {"encoded_table", ReadEncoded, EncodedTables()},

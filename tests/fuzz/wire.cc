@@ -1,6 +1,8 @@
-// What a server takes from a client, and a client from a snapshot.
+// What a server takes from a client, and a client from a server or a snapshot.
 
 #include <zlib.h>
+
+#include <algorithm>
 
 #include "client/cache.h"
 #include "domain/canonical.h"
@@ -8,6 +10,7 @@
 #include "proto/convert.h"
 #include "proto/snapshot.h"
 #include "tests/fuzz/targets.h"
+#include "tests/random/random_case.h"
 
 namespace cubeplan::fuzz {
 namespace {
@@ -22,7 +25,8 @@ bool Converts(absl::string_view bytes) {
 bool ReadMessage(absl::string_view bytes) {
   const google::protobuf::LogSilencer quiet;
   const bool is_other = Converts<v1::Measurement>(bytes) ||
-                        Converts<v1::TransferMeasurement>(bytes);
+                        Converts<v1::TransferMeasurement>(bytes) ||
+                        Converts<v1::JobSpec>(bytes);
   v1::Query message;
   if (!message.ParseFromArray(bytes.data(), std::ssize(bytes))) return is_other;
   absl::StatusOr<Query> query = FromProto(message);
@@ -42,6 +46,25 @@ bool ReadMessage(absl::string_view bytes) {
               FromProto(received).ok(),
           "a plan survives the wire", plan->message);
   return true;
+}
+
+bool ReadReply(absl::string_view bytes) {
+  const google::protobuf::LogSilencer quiet;
+  if (v1::KernelInfo kernel;
+      kernel.ParseFromArray(bytes.data(), std::ssize(bytes)))
+    FromProto(kernel);
+  const bool converts[] = {Converts<v1::Answer>(bytes),
+                           Converts<v1::Job>(bytes),
+                           Converts<v1::CalibrateResponse>(bytes),
+                           Converts<v1::StoredMeasurement>(bytes)};
+  return std::ranges::count(converts, true) > 0;
+}
+
+template <typename Message>
+std::string Serialised(const auto& value) {
+  Message message;
+  ToProto(value, &message);
+  return message.SerializeAsString();
 }
 
 // The input is what lies inside the gzip stream, whose checksum would stop
@@ -98,14 +121,23 @@ std::vector<Target> WireTargets() {
     query.tiling = {};
     query.m_min = 0;
     for (int pinned = 0; pinned < 2; ++pinned) {
-      v1::Query message;
-      ToProto(query, &message);
-      queries.push_back(message.SerializeAsString());
+      queries.push_back(Serialised<v1::Query>(query));
       query.tiling = AsPartial(*FindPlan(query)->tiling);
     }
     ++query.chip.l2_bytes;  // Such a chip travels in full.
   }
+  const Plan plan = *FindPlan(query);
+  const std::vector<std::string> replies = {
+      Serialised<v1::Answer>(
+          Answer{.plans = {plan}, .explanation = *Explain(query, plan, 4)}),
+      Serialised<v1::Job>(
+          Job{.id = 1, .spec = {.name = "shapes.csv"}, .rows = 2})};
+  // The later families send cells and fields by name.
+  for (const KernelTemplate& which : EveryTemplate()) {
+    queries.push_back(Serialised<v1::Query>(MakeRandomCase(which, 1).query));
+  }
   return {{"wire", ReadMessage, queries},
+          {"reply", ReadReply, replies},
           {"snapshot", LoadSnapshot, {snapshot}}};
 }
 

@@ -26,9 +26,6 @@ inline constexpr absl::string_view kRoleColumn = "kit_role";
 inline constexpr absl::string_view kVendorsRole = "default";
 inline constexpr absl::string_view kUsersRole = "baseline";
 
-// The format of the kit. Raise it when an older kit would be misread.
-inline constexpr int64_t kKitVersion = 1;
-
 struct Kit {
   std::string id;  // Follows its contents.
   bool is_suite = false;

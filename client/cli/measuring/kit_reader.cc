@@ -10,30 +10,12 @@
 #include "client/cli/measuring/kit.h"
 #include "client/formats/kit_results.h"
 #include "client/formats/text/cells.h"
-#include "client/formats/text/json.h"
-#include "client/formats/text/source.h"
 #include "domain/status_macros.h"
 
 namespace cubeplan::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-absl::StatusOr<Kit> ReadSettings(const fs::path& path) {
-  CUBEPLAN_ASSIGN_OR_RETURN(const auto source, formats::Source::Open(path));
-  CUBEPLAN_ASSIGN_OR_RETURN(const std::string text,
-                            source->ReadRest(formats::kMaxFileBytes));
-  formats::Fields fields = formats::Fields::OfJson(text, path.string());
-  if (fields.Text("version") != absl::StrCat(kKitVersion)) {
-    fields.Fail("version", "this cubeplan reads only kits of version ",
-                kKitVersion, "; use the one that wrote the kit");
-  }
-  Kit kit = {.id = std::string(fields.Text("id")),
-             .is_suite = fields.Flag("suite"),
-             .repeats = fields.Integer("repeats", kLeastRuns, 1000)};
-  CUBEPLAN_RETURN_IF_ERROR(fields.status());
-  return kit;
-}
 
 // The bank's name and the tilings depend on the chip, so another is no use.
 absl::Status CheckDevice(const formats::KitDevice& device, const Chip& chip,
@@ -77,8 +59,12 @@ bool IsKit(const fs::path& folder) {
 
 absl::StatusOr<Kit> ReadKit(const fs::path& folder, Questions& cases,
                             Service& service, std::vector<Trial>& trials) {
-  CUBEPLAN_ASSIGN_OR_RETURN(
-      Kit kit, AsBadUsage(ReadSettings(folder / kKitSettingsFile)));
+  CUBEPLAN_ASSIGN_OR_RETURN(const formats::KitSettings settings,
+                            AsBadUsage(formats::ReadKitSettings(
+                                folder / kKitSettingsFile, kLeastRuns)));
+  Kit kit = {.id = settings.id,
+             .is_suite = settings.is_suite,
+             .repeats = settings.repeats};
   // By their numbers, as a spreadsheet may have sorted the rows.
   std::map<int64_t, std::map<int64_t, Candidate>> candidates;
   std::map<int64_t, Trial> by_number;

@@ -319,8 +319,9 @@ class KitMaker {
  "cases": [
   %s]}
 )",
-             kKitVersion, out_.kit.id, options.suite ? "true" : "false",
-             out_.kit.repeats, formats::JsonNumber(options.run_timeout_seconds),
+             formats::kKitVersion, out_.kit.id,
+             options.suite ? "true" : "false", out_.kit.repeats,
+             formats::JsonNumber(options.run_timeout_seconds),
              formats::JsonNumber(least_clock_mhz), JsonString(chip().name),
              chip().cube_cores, chip().l2_bytes,
              absl::StrJoin(batches_, ",\n  "),
