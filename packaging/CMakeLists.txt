@@ -51,7 +51,34 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/cubeplan
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT programs)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC COMPONENT programs)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples
-  TYPE DOC COMPONENT programs)
+  TYPE DOC COMPONENT programs PATTERN __pycache__ EXCLUDE)
+
+# The scripts ask the programs what to offer, so they hold no flag themselves.
+foreach(program cubeplan cubeplan-server)
+  install(FILES completion/cubeplan.bash RENAME ${program}
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT programs)
+  install(FILES completion/cubeplan.fish RENAME ${program}.fish
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d COMPONENT programs)
+endforeach()
+install(FILES completion/cubeplan.zsh RENAME _cubeplan
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions COMPONENT programs)
+
+# The manual pages are made from --help, so the programs must run here.
+find_program(CUBEPLAN_HELP2MAN help2man)
+if(CUBEPLAN_HELP2MAN AND NOT CMAKE_CROSSCOMPILING)
+  set(pages ${PROJECT_BINARY_DIR}/man1)
+  add_custom_command(OUTPUT ${pages}/cubeplan-server.1.gz
+    COMMAND ${CMAKE_COMMAND} -E env HELP2MAN=${CUBEPLAN_HELP2MAN} VERSION=${PROJECT_VERSION}
+      ${CMAKE_CURRENT_SOURCE_DIR}/man/make_pages.sh $<TARGET_FILE_DIR:cubeplan_cli> ${pages}
+    DEPENDS cubeplan_cli cubeplan-server man/make_pages.sh man/cubeplan.h2m man/cubeplan-server.h2m
+    COMMENT "Making the manual pages"
+    VERBATIM)
+  add_custom_target(man_pages ALL DEPENDS ${pages}/cubeplan-server.1.gz)
+  install(DIRECTORY ${pages} TYPE MAN COMPONENT programs)
+else()
+  add_custom_target(man_pages)
+  message(STATUS "No manual pages: they need help2man, and programs that run on this machine")
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The cubeplan maintainers")

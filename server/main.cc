@@ -36,39 +36,48 @@ struct Flags {
 void DeclareFlags(CLI::App& app, Flags& flags) {
   ServerOptions& server = flags.server;
   app.footer(
+      "Exit codes: 0 stopped by SIGTERM or SIGINT; 2 bad flags or TLS files;\n"
+      "4 the store or the address failed.\n\n"
       "Example:\n  cubeplan-server --listen 127.0.0.1:7910 --db plans.db");
   app.set_version_flag("--version",
                        absl::StrCat("cubeplan-server " CUBEPLAN_VERSION " (",
                                     DescribeVersions(), ")"));
-  app.add_option("--listen", server.listen, "HOST:PORT or unix:PATH")
-      ->capture_default_str();
-  app.add_option("--db", server.store_path,
-                 "The store; by default, the one in the user's cache folder");
-  app.add_option("--threads", server.threads,
-                 "Searches at once; by default, one for each core");
-  app.add_option("--max-queued", server.max_queued,
-                 "Queries that may wait for a worker")
-      ->check(CLI::Range(1, 1024))
-      ->capture_default_str();
-  app.add_option("--metrics-listen", flags.metrics_listen,
-                 "HOST:PORT for Prometheus, at /metrics");
-  app.add_option("--tls-cert", server.tls_cert_file,
-                 "The certificate chain, as PEM");
-  app.add_option("--tls-key", server.tls_key_file, "Its key, as PEM");
-  app.add_option("--tls-client-ca", server.tls_client_ca_file,
-                 "Admit only clients with a certificate of this authority");
-  app.add_option("--token-file", server.token_file,
-                 "Bearer tokens, a line each: TOKEN, or TOKEN read-only");
+  const auto add = [&](const char* name, const char* value_name, auto& target,
+                       const char* help) {
+    return app.add_option(name, target, help)->option_text(value_name);
+  };
+  const auto show_default = [](CLI::Option* option) {
+    return option->description(absl::StrCat(
+        option->get_description(),
+        "; default: ", option->capture_default_str()->get_default_str()));
+  };
+  show_default(
+      add("--listen", "ADDR", server.listen, "HOST:PORT or unix:PATH"));
+  add("--db", "PATH", server.store_path,
+      "The store; default: ~/.cache/cubeplan/store.db");
+  add("--threads", "N", server.threads,
+      "Searches at once; default: one for each core");
+  show_default(add("--max-queued", "N", server.max_queued,
+                   "Queries that may wait for a worker"))
+      ->check(CLI::Range(1, 1024));
+  add("--metrics-listen", "ADDR", flags.metrics_listen,
+      "HOST:PORT for Prometheus, at /metrics");
+  add("--tls-cert", "PATH", server.tls_cert_file,
+      "The server's certificate chain, as PEM");
+  add("--tls-key", "PATH", server.tls_key_file,
+      "The private key of that certificate, as PEM");
+  add("--tls-client-ca", "PATH", server.tls_client_ca_file,
+      "Admit only clients that this authority certified");
+  add("--token-file", "PATH", server.token_file,
+      "Tokens, a line each: TOKEN, or TOKEN read-only");
   app.add_flag("--allow-insecure", server.allow_insecure,
-               "Listen beyond this machine without TLS and authentication");
-  app.add_option("--drain-seconds", flags.drain_seconds,
-                 "How long calls may go on after SIGTERM")
-      ->check(CLI::Range(0.0, 3600.0))
-      ->capture_default_str();
-  app.add_option("--lease-seconds", flags.lease_seconds,
-                 "How long a killed server keeps its job from others")
-      ->check(CLI::Range(0.01, 3600.0))
-      ->capture_default_str();
+               "Serve other machines with no TLS or authentication");
+  show_default(add("--drain-seconds", "N", flags.drain_seconds,
+                   "How long calls go on after SIGTERM"))
+      ->check(CLI::Range(0.0, 3600.0));
+  show_default(add("--lease-seconds", "N", flags.lease_seconds,
+                   "How long a killed server's job waits"))
+      ->check(CLI::Range(0.01, 3600.0));
 }
 
 absl::StatusOr<std::unique_ptr<prometheus::Exposer>> ListenForMetrics(

@@ -6,7 +6,7 @@ cubeplan_configure(embedded_planner)
 target_link_libraries(embedded_planner PRIVATE cubeplan::planner)
 
 add_custom_target(install_test)
-add_dependencies(install_test cubeplan_cli cubeplan-server)
+add_dependencies(install_test cubeplan_cli cubeplan-server man_pages)
 add_test(NAME install
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_prefix.sh ${PROJECT_BINARY_DIR})
 set_tests_properties(install PROPERTIES TIMEOUT 600 ENVIRONMENT

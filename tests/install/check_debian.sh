@@ -17,6 +17,9 @@ try_programs /usr/bin
 says cubeplan-server cat /usr/lib/systemd/system/cubeplan-server.service
 says 'service Planner' cat /usr/include/cubeplan/v1/service.proto
 
+apt install man-db
+try_help /usr
+
 apt install git python3-venv python3-grpcio python3-protobuf python3-wheel
 for package in /dist/cubeplan-*.whl 'git+file:///cubeplan#subdirectory=client/python'; do
   python3 -m venv --clear --system-site-packages venv

@@ -9,5 +9,6 @@ cmake --install "$build" --prefix "$scratch/first" >install.log
 mv first moved # Nothing may depend on where it was put.
 cp -r "$here/../../examples" .
 try_programs "$scratch/moved/bin"
+try_help "$scratch/moved"
 try_examples examples installed -DCMAKE_PREFIX_PATH="$scratch/moved"
 protoc -I moved/include -o /dev/null cubeplan/v1/service.proto

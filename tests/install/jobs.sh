@@ -38,6 +38,17 @@ try_programs() {
   says usedCoreNum= "$1/cubeplan" lookup "${plan[@]:1}" --server "$address"
 }
 
+# try_help PREFIX reads the manual pages, and completes a word as bash would.
+try_help() {
+  says 'calibration PATH' env MANPATH="$1/share/man" man cubeplan plan
+  says 'listen ADDR' env MANPATH="$1/share/man" man cubeplan-server
+  says '^exhaustive$' bash -c 'source "$0/share/bash-completion/completions/cubeplan"
+    COMP_WORDS=(cubeplan plan --effort ex) COMP_CWORD=3
+    _cubeplan "$0/bin/cubeplan" && echo "${COMPREPLY[@]}"' "$1"
+  says compdef cat "$1/share/zsh/vendor-completions/_cubeplan"
+  says 'complete -c' cat "$1/share/fish/vendor_completions.d/cubeplan.fish"
+}
+
 # try_examples SOURCE_FOLDER NAME CMAKE_FLAGS...
 try_examples() {
   local source=$1 name=$2

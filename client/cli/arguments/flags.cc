@@ -75,7 +75,7 @@ void AddTargetFlag(CLI::App& app, Options& options) {
     }
     options.export_target = targets[*index];
   };
-  app.add_option_function<std::string>("--to", parse, "")
+  app.add_option_function<std::string>("--to", parse, "The form to write")
       ->type_name(absl::StrJoin(names, "|"))
       ->required();
 }
@@ -148,9 +148,14 @@ std::string AddProblemFlags(CLI::App& app, bool searches, Options& options) {
       Wrapped("  ", tiling), "\n");
 }
 
+void AddEffortFlag(CLI::App& app, Options& options) {
+  AddEnum(app, "--effort", options.effort,
+          "How hard to search; default: normal");
+}
+
 void AddSearchFlags(CLI::App& app, Command command, Options& options) {
   app.option_defaults()->group("Search");
-  AddEnum(app, "--effort", options.effort, "Default: normal");
+  AddEffortFlag(app, options);
   AddNumber(app, "--top", 1, kMaxTop, options.top,
             "How many different tilings to give");
   app.add_flag("--improve", options.improve,
@@ -166,8 +171,8 @@ void AddSearchFlags(CLI::App& app, Command command, Options& options) {
 void AddPassFlags(CLI::App& app, formats::ModelOptions& model) {
   AddEnum<std::optional<formats::Phase>, formats::Phase>(
       app, "--phase", model.phase,
-      absl::StrCat("Default: a decode up to ", formats::kMostDecodeTokens,
-                   " tokens"));
+      absl::StrCat("The kind of pass; default: decode up to ",
+                   formats::kMostDecodeTokens, " tokens"));
   AddNumber(app, "--sampled", 1, kMaxDimension, model.sampled,
             "Rows of lm_head; default: all, or 1 in a prefill");
 }
@@ -181,7 +186,7 @@ void AddModelFlags(CLI::App& app, formats::ModelOptions& model) {
   AddNumber(app, "--dp", 1, kMaxBatch, model.data_parallel,
             "Data-parallel ranks; each has --tokens");
   app.add_option("--tokens", model.tokens,
-                 "Such as 1,16,256 or 1:4096 (the default)")
+                 "Token counts, such as 1,16,256; default: 1:4096")
       ->type_name("LIST");
   AddPassFlags(app, model);
 }
@@ -229,7 +234,7 @@ void AddCompareFlags(CLI::App& app, Options& options) {
   names("--b-dtype", lists.b_dtypes, "The weights' type, if it is another");
   names("--b-format", lists.b_formats, "ND,NZ; default: as vLLM-Ascend has it");
   counts("--tokens", kMaxDimension, lists.tokens,
-         "Of a pass; default: 16, or 4096 for a prefill");
+         "Tokens in a pass; default: 16, or 4096 in a prefill");
   AddPassFlags(app, options.model);
   for (const char* name : {"scale_group", "cann", "clock_mhz"}) {
     const formats::Column& column = *formats::FindColumn(name);
@@ -250,7 +255,7 @@ void AddServiceFlags(CLI::App& app, Options& options) {
   ClientOptions& client = options.client;
   AddStoreFlag(app, options);
   AddNumber(app, "--threads", 1, 1024, options.threads,
-            "Default: one for each core");
+            "Searches at once; default: one for each core");
   CLI::Option* server =
       app.add_option("--server", client.addresses,
                      "Ask servers instead: HOST:PORT or unix:PATH")
@@ -260,22 +265,27 @@ void AddServiceFlags(CLI::App& app, Options& options) {
           ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   server->excludes("--db", "--threads");
   for (CLI::Option* flag : {
-           app.add_flag("--tls", client.tls, "Trust the system's authorities"),
-           AddPath(app, "--tls-ca", client.tls_ca_file, "Trust this authority"),
+           app.add_flag("--tls", client.tls,
+                        "Use TLS, trusting the system's authorities"),
+           AddPath(app, "--tls-ca", client.tls_ca_file,
+                   "Use TLS, trusting this authority"),
            AddPath(app, "--tls-cert", client.tls_cert_file,
                    "Your certificate, for mutual TLS"),
-           AddPath(app, "--tls-key", client.tls_key_file, "Its key"),
+           AddPath(app, "--tls-key", client.tls_key_file,
+                   "The private key of that certificate"),
            app.add_option("--tls-server-name", client.tls_server_name,
                           "The name in the server's certificate")
                ->type_name("NAME"),
-           AddPath(app, "--token-file", client.token_file, "A bearer token"),
+           AddPath(app, "--token-file", client.token_file,
+                   "A file with your token for the server"),
        }) {
     flag->needs(server);
   }
 }
 
 void AddFormatFlag(CLI::App& app, Options& options) {
-  AddEnum(app, "--format", options.format, "Default: text, or as -o ends");
+  AddEnum(app, "--format", options.format,
+          "Default: text, or csv or json if -o ends so");
 }
 
 void AddExpandFlag(CLI::App& app, Options& options) {
@@ -304,12 +314,12 @@ void AddMeasureFlags(CLI::App& app, Options& options) {
                    "Time what best calibrates --chip, in place of a FILE")
           ->excludes(file);
   AddNumber(app, "--suite-size", 1, 1000, options.suite_size,
-            "Its cases; default: 150")
+            "The cases in that suite; default: 150")
       ->needs(suite);
   AddNumber(app, "--repeats", 3, 1000, options.repeats,
             "Runs of each tiling; default: 3, or 5 with --run");
   AddNumber(app, "--timeout", 0.001, 1e6, options.run_timeout_seconds,
-            "For each run; default: 300")
+            "The longest that a run may take; default: 300")
       ->type_name("SECONDS");
 }
 
@@ -387,7 +397,7 @@ void AddOwnFlags(CLI::App& app, Command command, Options& options) {
           ->type_name("DIR");
       AddPath(app, "--before", options.before,
               "An earlier profile: say which actions took effect");
-      AddEnum(app, "--effort", options.effort, "Default: normal");
+      AddEffortFlag(app, options);
       break;
     case Command::kCompare:
       AddCompareFlags(app, options);
@@ -448,13 +458,14 @@ std::string AddFlags(CLI::App& app, Command command, int takes,
   if ((takes & kFile) || command == Command::kCalibrate ||
       command == Command::kCompare) {
     app.add_option("--encoding", options.encoding,
-                   "Of a file that is not UTF-8, such as gbk")
+                   "The file's encoding if not UTF-8, such as gbk")
         ->type_name("NAME");
   }
   AddOwnFlags(app, command, options);
   if (takes & kTable) {
     AddFormatFlag(app, options);
-    AddPath(app, "-o,--output", options.output, "Default: standard output");
+    AddPath(app, "-o,--output", options.output,
+            "The file to write; default: standard output");
   }
   std::string footer;
   if (takes & kProblem) footer = AddProblemFlags(app, takes & kSearch, options);

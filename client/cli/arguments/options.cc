@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "client/cli/arguments/completion.h"
 #include "client/cli/arguments/flags.h"
 #include "client/formats/text/wording.h"
 
@@ -159,6 +160,26 @@ std::string Unexpected(const std::vector<std::string>& words) {
   return text;
 }
 
+Grammar GrammarOf(const CLI::App& app) {
+  Grammar grammar;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    grammar.commands.push_back(
+        {command->get_name(), command->get_description()});
+  }
+  for (const CLI::Option* option : app.get_options()) {
+    const std::string name = option->get_name(/*positional=*/true);
+    if (name == "FILE" || name == "CONFIG") grammar.takes_file = true;
+    const auto add = [&](const std::string& flag) {
+      grammar.flags.push_back(
+          {flag, option->get_description(),
+           option->get_type_size() == 0 ? "" : option->get_type_name()});
+    };
+    for (const std::string& letter : option->get_snames()) add("-" + letter);
+    for (const std::string& word : option->get_lnames()) add("--" + word);
+  }
+  return grammar;
+}
+
 void InferFormat(const CLI::App& app, Options& options) {
   const CLI::Option* flag = app.get_option_no_throw("--format");
   if (options.command == Command::kCalibrate ||
@@ -186,10 +207,18 @@ absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
   root.formatter(std::make_shared<HelpFormatter>());
   root.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   root.require_subcommand(0, 1);
+  root.set_version_flag("--version", "", "Print the versions and exit");
+  if (argc > 1 && argv[1] == kCompleteCommand) {
+    // The last word is unfinished, so it chooses no command.
+    const std::vector<std::string> typed = {argc > 3 ? argv[2] : "",
+                                            argc > 4 ? argv[3] : ""};
+    return Options{.help =
+                       Complete(GrammarOf(*AddCommands(root, typed, options)),
+                                {argv + 2, argv + argc})};
+  }
   const std::vector<std::string> words = {argc > 1 ? argv[1] : "",
                                           argc > 2 ? argv[2] : ""};
   const CLI::App* app = AddCommands(root, words, options);
-  root.set_version_flag("--version", "", "Print the versions and exit");
   root.footer(absl::StrCat(
       "Exit codes: 0 done; 1 a row is illegal or failed; 2 bad usage, input or "
       "output;\n3 lookup found nothing; 4 the server or the store failed.\n\n"

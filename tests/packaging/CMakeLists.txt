@@ -1,0 +1,2 @@
+cubeplan_python_test(packaging)
+add_dependencies(packaging_test man_pages)
