@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstdint>
@@ -16,7 +17,8 @@ namespace cubeplan {
 namespace {
 
 constexpr char kMagic[] = {'C', 'U', 'B', 'E', 'P', 'L', 'A', 'N'};
-constexpr uint32_t kFormat = 1;
+constexpr uint32_t kFirstFormat = 1;
+constexpr uint32_t kFormat = 2;
 static_assert(std::endian::native == std::endian::little);
 
 struct CloseFile {
@@ -53,14 +55,31 @@ absl::Status FileError(absl::string_view verb, const std::string& path) {
                    std::generic_category().message(errno)));
 }
 
-}  // namespace
+// Release 0.1 reads only the first format, and overlooks the fields that came
+// later. It would give a plan that may round C to a query that allows none.
+bool FitsFirstFormat(const v1::Query& query) {
+  return !query.constraints().allow_rounding() &&
+         query.constraints().cann().empty() && query.named_fields().empty() &&
+         query.tiling().named_cells().empty();
+}
 
-absl::Status WriteSnapshot(
-    const std::string& path,
-    const std::function<absl::Status(const RecordSink&)>& produce) {
+bool FitsFirstFormat(const v1::Record& record) {
+  if (record.has_measurement()) {
+    return FitsFirstFormat(record.measurement().measurement().query());
+  }
+  const v1::StoredPlan& stored =
+      record.has_plan() ? record.plan() : record.measured_plan();
+  return FitsFirstFormat(stored.query()) &&
+         std::ranges::all_of(stored.plans(), [](const v1::Plan& plan) {
+           return plan.tiling().named_cells().empty();
+         });
+}
+
+absl::Status WriteInFormat(uint32_t format, const std::string& path,
+                           const RecordProducer& produce) {
   File file(gzopen(path.c_str(), "wbe"));
   if (file == nullptr || !Write(file, kMagic, sizeof kMagic) ||
-      !Write(file, &kFormat, sizeof kFormat)) {
+      !Write(file, &format, sizeof format)) {
     return FileError("write", path);
   }
   const RecordSink append = [&](const v1::Record& record) {
@@ -74,6 +93,21 @@ absl::Status WriteSnapshot(
   CUBEPLAN_RETURN_IF_ERROR(append(v1::Record()));
   return gzclose(file.release()) == Z_OK ? absl::OkStatus()
                                          : FileError("write", path);
+}
+
+}  // namespace
+
+absl::Status WriteSnapshot(const std::string& path,
+                           const RecordProducer& produce) {
+  bool fits = true;
+  const absl::Status status =
+      WriteInFormat(kFirstFormat, path, [&](const RecordSink& write) {
+        return produce([&](const v1::Record& record) {
+          fits = fits && FitsFirstFormat(record);
+          return fits ? write(record) : absl::CancelledError();
+        });
+      });
+  return fits ? status : WriteInFormat(kFormat, path, produce);
 }
 
 bool IsSnapshot(const std::string& path) {
@@ -90,10 +124,11 @@ absl::Status ReadSnapshot(const std::string& path, const RecordSink& sink) {
         path,
         " is not a cubeplan snapshot; `cubeplan store export` writes one"));
   }
-  if (format != kFormat) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the snapshot ", path, " has format ", format,
-        ", and this version reads format ", kFormat, "; upgrade cubeplan"));
+  if (format < kFirstFormat || format > kFormat) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the snapshot ", path, " has format ", format,
+                     ", and this version reads up to format ", kFormat,
+                     "; upgrade cubeplan"));
   }
   std::string bytes;
   v1::Record record;

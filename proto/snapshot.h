@@ -13,11 +13,13 @@
 namespace cubeplan {
 
 using RecordSink = std::function<absl::Status(const v1::Record&)>;
+using RecordProducer = std::function<absl::Status(const RecordSink&)>;
 
-// Writes the records that `produce` hands to its argument.
-absl::Status WriteSnapshot(
-    const std::string& path,
-    const std::function<absl::Status(const RecordSink&)>& produce);
+// Writes the records that `produce` hands to its argument, in the oldest format
+// that can hold them. If one needs a newer format, `produce` is stopped and
+// called again.
+absl::Status WriteSnapshot(const std::string& path,
+                           const RecordProducer& produce);
 
 // Whether the file starts as a snapshot does.
 bool IsSnapshot(const std::string& path);

@@ -153,6 +153,7 @@ absl::StatusOr<StoreCounts> WriteSnapshotOf(PlanStore& store,
   StoreCounts counts;
   CUBEPLAN_RETURN_IF_ERROR(WriteWhole(path, [&](const std::string& partial) {
     return WriteSnapshot(partial, [&](const RecordSink& write) {
+      counts = {};
       return ExportRecords(store, write, counts);
     });
   }));

@@ -1,5 +1,6 @@
 """Finding and removing what an earlier release installed, and what can be deployed now."""
 
+import gzip
 import json
 import re
 import shutil
@@ -118,6 +119,22 @@ class SnapshotTest(CliTest):
         versions = re.search(r"rules (\d+), model (\d+)", self.cubeplan("--version").stdout)
         self.assertEqual(tuple(map(int, versions.groups())),
                          (_snapshot.RULES_VERSION, _snapshot.MODEL_VERSION))
+
+    def test_release_0_1_is_kept_from_one_that_it_would_misread(self):
+        """It reads only format 1, and would overlook the later fields."""
+        shape = "64x256x4096 --chip 910B1 --effort fast"
+        self.write("timer", "#!/bin/sh\necho 20\n")
+        (self.folder / "timer").chmod(0o755)
+        for i, (command, version) in enumerate((
+                ("plan", 1), ("plan --kernel stock", 1), ("plan --allow-rounding", 2),
+                ("plan --cann 9.1", 2), ("plan --clock-mhz 1650", 2),
+                ("plan --kernel generated", 2),
+                ("measure --clock-mhz 1650 --top 1 --run ./timer", 2))):
+            self.cubeplan(f"plan 16x16x16 --chip 910B1 --db {i}.db")
+            self.cubeplan(f"{command} {shape} --db {i}.db")
+            self.assertIn("2 plans", self.cubeplan(f"store export s --db {i}.db").stderr, command)
+            self.assertEqual(gzip.decompress((self.folder / "s").read_bytes())[8], version, command)
+            self.assertIn("2 plans", self.cubeplan(f"store merge s --db copy{i}.db").stderr)
 
     def test_lookup_marks_an_old_stores_plans(self):
         shutil.copy(ROOT / "tests/compat/0.1/store.db", self.folder)

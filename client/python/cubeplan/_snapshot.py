@@ -13,7 +13,7 @@ from cubeplan._wire import Message
 from cubeplan.v1 import store_pb2
 
 _MAGIC = b"CUBEPLAN"
-_FORMAT = 1
+_FORMAT = 2
 _MAX_RECORD_BYTES = 4 << 20
 # Those of domain/versions.cc.
 RULES_VERSION = 2
@@ -36,9 +36,9 @@ def stored_plans(path: str | os.PathLike[str]) -> Iterator[Message]:
         with gzip.open(path, "rb") as file:
             if file.read(len(_MAGIC)) == _MAGIC:
                 problem = "is damaged or cut short; copy or export it again"
-                if (version := _number(file)) != _FORMAT:
+                if not 1 <= (version := _number(file)) <= _FORMAT:
                     raise InvalidArgument(f"the snapshot {path} has format {version}, and this "
-                                          f"version reads format {_FORMAT}; upgrade cubeplan")
+                                          f"version reads up to format {_FORMAT}; upgrade cubeplan")
                 while 0 < (size := _number(file)) <= _MAX_RECORD_BYTES:
                     record = store_pb2.Record.FromString(file.read(size))
                     stored = record.plan if record.HasField("plan") else record.measured_plan
