@@ -20,6 +20,8 @@ TABLES = {
     "tune kernel_details.csv": "--chip 910B3 --effort fast",
     "tune config.json": "--chip 910B3 --effort fast --tokens 1",
     "measure": f"{SHAPE} --repeats 3 --run nproc",  # It prints a number.
+    "advise kernel_details.csv": "--chip 910B3 --effort fast",
+    "compare config.json": "--chip 910B3 --tokens 1",
     "chips": "",
     "store stats": "",
     "store list": "",
@@ -72,6 +74,20 @@ def of_flags(test, program, command=""):
         yield from of_flags(test, program, f"{command} {name}")
 
 
+def offers(test, flag, command="plan"):
+    """The values of a flag, as a shell would complete them."""
+    return test.cubeplan(f"__complete {command} {flag}", "").stdout.split()[1:]
+
+
+def of_values(test):
+    for flag in "--kernel --dtype --b-format --quant --epilogue --cache --cann --effort".split():
+        yield from (f"value {flag} {value}" for value in offers(test, flag))
+    yield from (f"value --to {value}" for value in offers(test, "--to", "export"))
+    for kernel in set(offers(test, "--kernel")) - {"stock"}:  # That has none of its own.
+        for template in offers(test, f"--kernel {kernel} --template"):
+            yield f"value --kernel {kernel} --template {template}"
+
+
 def of_service(test):
     test.copy_examples()
     server, address = test.serve("--db server.db --metrics-listen 127.0.0.1:0")
@@ -105,6 +121,9 @@ def of_python():
             continue
         if dataclasses.is_dataclass(kind):
             yield from (f"python {name}.{field.name}" for field in dataclasses.fields(kind))
+        for field, _ in inspect.getmembers(kind, lambda member: isinstance(member, property)):
+            if not field.startswith("_"):
+                yield f"python {name}.{field}"
         yield from of_parameters(name, kind)
         for method, function in inspect.getmembers(kind, inspect.isfunction):
             if not method.startswith("_"):
@@ -114,4 +133,4 @@ def of_python():
 def promises(test):
     """`test` is a CliTest, in whose folder the programs run."""
     return {*of_proto(), *of_flags(test, "cubeplan"), *of_flags(test, "cubeplan-server"),
-            *of_service(test), *of_python()}
+            *of_values(test), *of_service(test), *of_python()}

@@ -6,13 +6,17 @@ import shutil
 
 import cubeplan
 import surface
-from harness import CliTest, ROOT, rows_of, tiling_of
+from harness import BIN, CliTest, ROOT, rows_of, tiling_of
 
-RELEASES = sorted(path.parent for path in pathlib.Path(__file__).parent.glob("*/promises.txt"))
+HERE = pathlib.Path(__file__).parent
+RELEASES = sorted(path.parent for path in HERE.glob("*/promises.txt"))
+# The tiling cells that the first release's tables lack.
+LATER_CELLS = ("tuning_config", "last_wave_parts", "repack", "l2_bypass")
 
 
 def answers_of(rows):
-    return [(row["m_min"], row["m"], tiling_of(row), row["predicted_us"]) for row in rows]
+    return [(row["m_min"], row["m"], tiling_of(row), [row.get(cell, "") for cell in LATER_CELLS],
+             row["predicted_us"]) for row in rows]
 
 
 class ReleaseTest(CliTest):
@@ -33,10 +37,16 @@ class ReleaseTest(CliTest):
         self.assertEqual((measured["time_kind"], measured["duration_us"], tiling_of(measured)),
                          ("measured", "12.5", tiling_of(rows_of(self.read("measured.csv"))[0])))
         # The keys must still find them.
-        found = self.table(f"lookup 1:512x6144x4096 --chip 910B4 --dtype bf16 --trans-b "
-                           f"--db {store}")
-        self.assertEqual(answers_of(found), answers_of(
-            row for row in rows_of(self.read("plans.csv")) if row["id"] == "range"))
+        for question in rows_of(self.read("questions.csv")):
+            flags = (f"--{name.replace('_', '-')}={cell}"
+                     for name, cell in question.items() if cell)
+            self.assertEqual(answers_of(self.table(f"lookup --db {store}", *flags)), answers_of(
+                row for row in rows_of(self.read("plans.csv")) if row["id"] == question["id"]))
+
+    def test_each_program_runs(self):
+        address = self.serve()[1]
+        for source in HERE.glob("*/program.cc"):
+            self.cubeplan(address, program=BIN.parent / f"tests/bin/program_{source.parent.name}")
 
     def test_no_promise_is_broken(self):
         today = surface.promises(self)
@@ -83,6 +93,12 @@ class ReleaseTest(CliTest):
             [shipped], [fitted] = (self.table(f"evaluate 16x256x512 --chip 910B1 {flags}")
                                    for flags in ("", "--calibration calibration.json"))
             self.assertGreater(float(fitted["predicted_us"]), float(shipped["predicted_us"]))
+
+    def test_a_kit_is_still_read_back(self):
+        for release in self.releases():
+            if release != "0.1":  # It had none.
+                self.assertEqual({row["duration_us"] for row in self.table("measure kit")},
+                                 {"12.5"})
 
     def test_answers_change_only_with_the_versions(self):
         def versions(text):
