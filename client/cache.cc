@@ -7,6 +7,8 @@
 #include "domain/canonical.h"
 #include "domain/reuse.h"
 #include "domain/status_macros.h"
+#include "domain/stock.h"
+#include "domain/tiling_fields.h"
 #include "domain/versions.h"
 #include "proto/convert.h"
 #include "proto/snapshot.h"
@@ -51,18 +53,27 @@ absl::StatusOr<int64_t> PlanCache::LoadSnapshot(const std::string& path,
   return stale_entries;
 }
 
-void PlanCache::Remember(const Query& query, const std::vector<Plan>& plans) {
+void PlanCache::Remember(
+    const Query& query, const std::vector<Plan>& plans,
+    absl::FunctionRef<absl::StatusOr<Winners>()> find_winners) {
   if (capacity_ <= 0 || plans.empty() ||
       std::ranges::any_of(plans, &Plan::cut)) {
     return;
   }
   const absl::StatusOr<CanonicalQuery> canonical = Canonicalise(query);
   if (!canonical.ok()) return;
+  absl::StatusOr<Winners> winners = Winners();
+  if (query.m_min > 0) {
+    if (!FindExact(*canonical).empty()) return;
+    winners = find_winners();
+  }
+  if (!winners.ok()) return;
   const size_t slot = SlotOf(*canonical, query.m_min > 0);
   const std::lock_guard lock(mutex_);
   if (Best(*canonical, Match::kExact) != nullptr) return;
   if (std::ssize(remembered_) >= capacity_) DropOldest();
-  const auto added = entries_.emplace(slot, Entry{**canonical, plans});
+  const auto added =
+      entries_.emplace(slot, Entry{**canonical, plans, *std::move(winners)});
   remembered_.emplace_back(slot, &added->second);
 }
 
@@ -80,6 +91,13 @@ void PlanCache::DropOldest() {
 }
 
 const PlanCache::Entry* PlanCache::Best(const Query& query, Match match) const {
+  return Best(entries_.equal_range(
+                  SlotOf(query, match == Match::kInRange || query.m_min > 0)),
+              query, match);
+}
+
+const PlanCache::Entry* PlanCache::Best(Slot slot, const Query& query,
+                                        Match match) {
   // A measurement first; then as the store ranks them.
   const auto rank = [](const Entry& entry) {
     const Query& done = entry.query;
@@ -88,9 +106,7 @@ const PlanCache::Entry* PlanCache::Best(const Query& query, Match match) const {
                       done.top);
   };
   const Entry* best = nullptr;
-  auto [place, end] = entries_.equal_range(
-      SlotOf(query, match == Match::kInRange || query.m_min > 0));
-  for (; place != end; ++place) {
+  for (auto [place, end] = slot; place != end; ++place) {
     const Query& done = place->second.query;
     const bool fits =
         match == Match::kInRange
@@ -105,21 +121,61 @@ const PlanCache::Entry* PlanCache::Best(const Query& query, Match match) const {
   return best;
 }
 
-std::optional<Tiling> PlanCache::TilingOf(const Query& query) const {
-  if (const Entry* entry = Best(query, Match::kExact)) {
-    const Plan& plan = entry->plans[0];
-    return plan.status == PlanStatus::kOk ? plan.tiling : std::nullopt;
+const Tiling* PlanCache::WinnerIn(Slot ranges, const Query& query) {
+  for (auto [place, end] = ranges; place != end; ++place) {
+    const Entry& range = place->second;
+    const auto winner = range.winners.find(query.problem.m);
+    if (winner != range.winners.end() && SameQuestion(range.query, query))
+      return &winner->second;
   }
-  if (const Entry* entry = Best(query, Match::kInRange)) {
-    const int64_t m = query.problem.m;
-    for (const Plan& plan : entry->plans) {
-      if (plan.m_min <= m && m <= plan.m_max &&
-          plan.status == PlanStatus::kOk && plan.tiling.has_value()) {
-        return TilingAtM(plan, query);
-      }
+  return nullptr;
+}
+
+// A problem's fastest tiling wins under any search whose pins it keeps.
+const Tiling* PlanCache::MeasuredIn(Slot singles, const Query& query,
+                                    absl::string_view kernel) {
+  for (auto [place, end] = singles; place != end; ++place) {
+    const Query& done = place->second.query;
+    const Plan& plan = place->second.plans[0];
+    if (plan.time_kind == TimeKind::kMeasured && plan.tiling.has_value() &&
+        done.kernel == kernel && done.problem == query.problem &&
+        done.chip == query.chip && done.constraints == query.constraints &&
+        IsBlank(done.tiling) &&
+        (query.improve || Matches(*plan.tiling, query.tiling))) {
+      return &*plan.tiling;
     }
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+std::optional<Tiling> PlanCache::TilingOf(const Query& query) const {
+  const int64_t m = query.problem.m;
+  const size_t question = SlotOf(query, /*is_range=*/true);
+  const Slot singles = entries_.equal_range(question + m);
+  const Entry* exact = Best(singles, query, Match::kExact);
+  const Plan* plan = exact != nullptr ? exact->plans.data() : nullptr;
+  if (plan != nullptr && plan->time_kind == TimeKind::kMeasured)
+    return plan->tiling;
+
+  const Slot ranges = entries_.equal_range(question);
+  if (const Tiling* winner = WinnerIn(ranges, query)) return *winner;
+  if (const Entry* range =
+          exact == nullptr ? Best(ranges, query, Match::kInRange) : nullptr) {
+    const auto interval = std::ranges::find_if(
+        range->plans,
+        [&](const Plan& each) { return each.m_min <= m && m <= each.m_max; });
+    if (interval != range->plans.end()) plan = &*interval;
+  }
+  // Times are recorded under the family that `stock` picks.
+  const absl::string_view kernel =
+      plan != nullptr ? KernelOfAnswer(query, *plan) : query.kernel;
+  if (const Tiling* measured = MeasuredIn(singles, query, kernel))
+    return *measured;
+  if (plan == nullptr || plan->status != PlanStatus::kOk ||
+      !plan->tiling.has_value())
+    return std::nullopt;
+  if (exact != nullptr) return plan->tiling;
+  return TilingAtM(*plan, query);
 }
 
 std::optional<Tiling> PlanCache::FindTiling(const Query& query) const {
@@ -138,6 +194,14 @@ std::vector<Plan> PlanCache::FindExact(const Query& query) const {
   if (entries_.empty() || query.top < 1) return {};
   const Entry* entry = Best(query, Match::kExact);
   return entry == nullptr ? std::vector<Plan>() : Reused(entry->plans, query);
+}
+
+bool PlanCache::FindOne(const Query& query, absl::StatusOr<Plan>& plan) const {
+  if (query.m_min != 0 || query.top < 1) return false;
+  const std::shared_lock lock(mutex_);
+  const Entry* entry = Best(query, Match::kExact);
+  if (entry != nullptr) MarkReused(query.top, plan.emplace(entry->plans[0]));
+  return entry != nullptr;
 }
 
 bool PlanCache::empty() const {

@@ -9,6 +9,17 @@
 #include "proto/convert.h"
 
 namespace cubeplan {
+namespace {
+
+absl::StatusOr<Plan> PlanOfOneM(internal::ClientState& state,
+                                const Query& query) {
+  CUBEPLAN_RETURN_IF_ERROR(CheckIsOneM(query));
+  CUBEPLAN_ASSIGN_OR_RETURN(std::vector<Plan> plans,
+                            state.Plans(Operation::kPlan, query));
+  return std::move(plans[0]);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(ClientOptions options) {
   CUBEPLAN_ASSIGN_OR_RETURN(
@@ -34,10 +45,9 @@ absl::StatusOr<Tiling> Client::TilingFor(const Query& query) {
 }
 
 absl::StatusOr<Plan> Client::FindPlan(const Query& query) {
-  CUBEPLAN_RETURN_IF_ERROR(CheckIsOneM(query));
-  CUBEPLAN_ASSIGN_OR_RETURN(std::vector<Plan> plans,
-                            state_->Plans(Operation::kPlan, query));
-  return std::move(plans[0]);
+  absl::StatusOr<Plan> plan;
+  if (!state_->cache().FindOne(query, plan)) plan = PlanOfOneM(*state_, query);
+  return plan;
 }
 
 absl::StatusOr<std::vector<Plan>> Client::FindRangePlans(const Query& query) {
@@ -89,7 +99,7 @@ absl::Status Client::RecordMeasurements(
         Unary(*link, *planner, &v1::Planner::Stub::RecordMeasurements, request)
             .status());
   }
-  state_->cache().Forget();
+  state_->Forget();
   return status;
 }
 

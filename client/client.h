@@ -90,7 +90,8 @@ class Client {
   ~Client();
 
   // For a framework's tiling hook: a legal tiling of one M, from a remembered
-  // plan or range if there is one, and else by FindPlan. FailedPrecondition
+  // plan or range if there is one, and else by FindPlan. A tiling that was
+  // measured at this M comes before the range's. FailedPrecondition
   // names the rules if none is legal.
   absl::StatusOr<Tiling> TilingFor(const Query& query);
 

@@ -59,6 +59,17 @@ absl::StatusOr<Link*> ClientState::Server() const {
       "this needs a server, and the client has only a snapshot");
 }
 
+void ClientState::Forget() {
+  measured_.Forget();
+  cache_.Forget();
+}
+
+void ClientState::Remember(const Query& query, const std::vector<Plan>& plans) {
+  if (link_ == nullptr) return;  // The answer came from the snapshot.
+  cache_.Remember(query, plans,
+                  [&] { return measured_.WinnersIn(*link_, query); });
+}
+
 std::optional<Answer> ClientState::Local(Operation operation,
                                          const Query& query) const {
   const bool is_stored =
@@ -105,7 +116,7 @@ absl::StatusOr<std::vector<Plan>> ClientState::Plans(Operation operation,
   std::vector<Plan> plans;
   CUBEPLAN_RETURN_IF_ERROR(AllFromProto(list.plans(), "plans", plans));
   if (plans.empty()) return absl::InternalError("the server gave no plan");
-  if (is_plan) cache_.Remember(query, plans);
+  if (is_plan) Remember(query, plans);
   return plans;
 }
 
@@ -117,7 +128,7 @@ absl::Status ClientState::RunBatch(Operation operation, const RowSource& source,
       [&](const Query& query) { return Local(operation, query); },
       [&](BatchRow row, Answer answer) {
         if (operation == Operation::kPlan && answer.status.ok()) {
-          cache_.Remember(*row.query, answer.plans);
+          Remember(*row.query, answer.plans);
         }
         return sink(std::move(row), std::move(answer));
       },

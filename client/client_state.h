@@ -10,6 +10,7 @@
 #include "client/cache.h"
 #include "client/client.h"
 #include "client/link.h"
+#include "client/measured_shapes.h"
 
 namespace cubeplan::internal {
 
@@ -20,6 +21,8 @@ class ClientState {
       ClientOptions options, std::shared_ptr<grpc::Channel> channel);
 
   PlanCache& cache() { return cache_; }
+  // Drops all that the servers have said.
+  void Forget();
   // Fails for a client that has only a snapshot.
   absl::StatusOr<Link*> Server() const;
 
@@ -35,7 +38,10 @@ class ClientState {
  private:
   explicit ClientState(int64_t cache_entries) : cache_(cache_entries) {}
 
+  void Remember(const Query& query, const std::vector<Plan>& plans);
+
   PlanCache cache_;
+  MeasuredShapes measured_;
   std::unique_ptr<Link> link_;  // Null without a server.
 };
 

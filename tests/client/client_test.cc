@@ -145,6 +145,67 @@ TEST_F(ClientTest, CacheAndSnapshotAdaptARangeAsTheServerDoes) {
             Code::kFailedPrecondition);
 }
 
+TEST_F(ClientTest, HookGivesAMeasuredWinnerInsideARange) {
+  StartWithRealPlanner();
+  const Query plain = QueryOf(37, 256, 256, Effort::kFast);
+  std::vector<Query> kinds(6, plain);
+  kinds[1].top = 2;
+  kinds[2].tiling.base_k = 16;
+  kinds[3].calibration = {{{"2201.launch_cycles", 9000}}};
+  const size_t winning_kinds = 4;
+  kinds[4].tiling.base_k = 32;
+  kinds[5].problem.trans_b = true;
+  const Tiling winner = *Must(client->Evaluate(kinds[2])).tiling;
+  Must(client->RecordMeasurements({{kinds[2], 500.0}}));
+
+  const auto online = Remembering(8);
+  const auto range_of = [&](int64_t kind) {
+    Query range = kinds[kind];
+    range.m_min = 1;
+    range.problem.m = 64;
+    return range;
+  };
+  Must(online->FindRangePlans(range_of(0)));
+  Results results;
+  Must(online->RunBatch(Operation::kPlan, RowsOf(std::ssize(kinds), range_of),
+                        AppendTo(results)));
+  Must(ExportSnapshot(store, folder / "snapshot"));
+  const auto offline =
+      Must(Client::Create({.snapshot_file = folder / "snapshot"}));
+  const double calls = Calls();
+  for (Client* hook : {online.get(), offline.get()}) {
+    for (size_t i = 0; i < kinds.size(); ++i)
+      EXPECT_EQ(Must(hook->TilingFor(kinds[i])) == winner, i < winning_kinds)
+          << i;
+    EXPECT_NE(Must(hook->TilingFor(QueryOf(38, 256, 256, Effort::kFast))),
+              winner);
+  }
+  EXPECT_EQ(Calls(), calls);
+}
+
+TEST_F(ClientTest, HookGivesTheWinnerOfTheOperatorThatStockPicks) {
+  StartWithRealPlanner();
+  Query one = QueryOf(1000, 1024, 32768, Effort::kFast);
+  one.kernel = "stock";
+  const Plan usual = Must(client->Evaluate(one));
+  Query own = one;
+  own.kernel = usual.stock_kernel;
+  own.tiling.base_k = 32;
+  const Tiling winner = *Must(client->Evaluate(own)).tiling;
+  ASSERT_NE(winner, usual.tiling);
+  const auto online = Remembering(8);
+  Must(online->RecordMeasurements({{own, 500.0}}));
+  Query range = one;
+  range.m_min = 990;
+  range.problem.m = 1024;
+  Must(online->FindRangePlans(range));
+  Must(ExportSnapshot(store, folder / "snapshot"));
+  EXPECT_EQ(Must(online->TilingFor(one)), winner);
+  EXPECT_EQ(Must(Must(Client::Create({.snapshot_file = folder / "snapshot"}))
+                     ->TilingFor(one)),
+            winner);
+}
+
 TEST_F(ClientTest, ASnapshotWithALaterReleasesTypeStillServesTheRest) {
   StartWithRealPlanner();
   Must(client->FindPlan(QueryOf(64)));
