@@ -215,6 +215,46 @@ class ClientTest(unittest.TestCase):
             self.assertRaisesRegex(cubeplan.InvalidArgument, cause, online.plan,
                                    quick(1, chip=dataclasses.replace(mine, **change)))
 
+    def test_snapshot_answers_a_constraint_that_only_restates_the_chip(self):
+        online = self.client(self.serve()[1], cache_entries=0)
+        chips = online.list_chips()
+        chips += (dataclasses.replace(chips[0], name="Mine", cube_cores=3, vector_cores=6),)
+        self.assertFalse(any(one.error for one in online.batch(quick(1, chip=c) for c in chips)))
+        offline = self.client(snapshot=self.snapshot())
+
+        def finds(client, query):
+            return not next(client.batch([query], "lookup")).error
+
+        for chip in chips:
+            named = chip if chip.name == "Mine" else chip.name
+            self.assertEqual(
+                offline.tiling_for(quick(1, chip=named, max_cores=chip.cube_cores,
+                                         l1_budget_bytes=chip.l1_bytes + 1)),
+                offline.tiling_for(quick(1, chip=named)))
+            for limit in ({"max_cores": chip.cube_cores - 1}, {"l1_budget_bytes": 65536},
+                          {"named_fields": {"clock_mhz": chip.clock_mhz}},
+                          {"named_fields": {"clock_mhz": 1650}}):
+                query = quick(1, chip=named, **limit)
+                self.assertEqual(finds(offline, query), finds(online, query), query)
+
+    def test_the_calls_of_one_batch_have_one_name(self):
+        names = []
+
+        def run_batch(request, context):
+            names.append(dict(context.invocation_metadata()).get("cubeplan-batch"))
+            count = len(service_pb2.BatchRequest.FromString(request).queries)
+            yield service_pb2.BatchResponse(answers=[{"code": 5}] * count).SerializeToString()
+
+        server = grpc.server(self.enterContext(concurrent.futures.ThreadPoolExecutor(4)), [
+            grpc.method_handlers_generic_handler("cubeplan.v1.Planner", {
+                "RunBatch": grpc.unary_stream_rpc_method_handler(run_batch)})])
+        client = self.client(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
+        server.start()
+        self.addCleanup(lambda: server.stop(None).wait())
+        for batches in (1, 2):
+            list(client.batch(map(quick, range(1, 49))))
+            self.assertEqual((len(names), len(set(names) - {None})), (3 * batches, batches))
+
     def test_newer_fields_go_both_ways(self):
         online = self.client(self.serve()[1])
         slow = quick(4096, 4096, 4096, named_fields={"clock_mhz": 900})

@@ -4,6 +4,7 @@ import collections
 import itertools
 import math
 import time
+import uuid
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
@@ -25,6 +26,7 @@ class Batch:
     def __init__(self, link: Link, operation: int) -> None:
         self._link = link
         self._operation = operation
+        self._name = uuid.uuid4().hex
         self._calls: collections.deque[Any] = collections.deque()
         self._may_wait = link.wait_for_server
 
@@ -41,7 +43,7 @@ class Batch:
                     sent += len(chunk)
                     chunks.append(chunk)
                     if asked := [query for query in chunk if query is not None]:
-                        self._calls.append(self._link.start_batch(self._operation, asked))
+                        self._calls.append(self._start(asked))
                 elif chunks:
                     chunk = chunks.popleft()
                     answers = self._answers([query for query in chunk if query is not None])
@@ -54,6 +56,9 @@ class Batch:
         finally:
             for call in self._calls:
                 self._link.cancel(call)
+
+    def _start(self, asked: list[Message]) -> Any:
+        return self._link.start_batch(self._operation, asked, self._name)
 
     def _answers(self, asked: list[Message]) -> Iterator[Message]:
         """Reads the first call, and sends again what a dead server left unanswered."""
@@ -78,4 +83,4 @@ class Batch:
             if not may_pass or time.monotonic() >= give_up:
                 raise error
             time.sleep(0.02)
-            self._calls[0] = link.start_batch(self._operation, asked[answered:])
+            self._calls[0] = self._start(asked[answered:])

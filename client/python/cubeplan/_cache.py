@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 
+from cubeplan._chip import usual_clock_mhz
 from cubeplan._m_range import adapt_to_m
 from cubeplan._snapshot import is_stale, stored_plans
 from cubeplan._values import Plan, Tiling
@@ -54,6 +55,17 @@ def _simplified(chip: str) -> str:
     return re.sub("ascend|[-_ ]", "", chip.lower())
 
 
+def _drop_restated(query: Message, chip: Message) -> None:
+    """Clears the constraints that are no tighter than the chip, as domain/canonical.cc does."""
+    limits = query.constraints
+    if limits.max_cores >= chip.cube_cores:
+        limits.max_cores = 0
+    if limits.l1_budget_bytes >= chip.l1_bytes:
+        limits.l1_budget_bytes = 0
+    if query.named_fields.get("clock_mhz") in ("0", str(usual_clock_mhz(chip))):
+        del query.named_fields["clock_mhz"]
+
+
 def _reused(plans: Sequence[Plan], top: int) -> tuple[Plan, ...]:
     return tuple(dataclasses.replace(plan, from_store=True, search_us=0,
                                      runners_up=plan.runners_up[:top - 1]) for plan in plans)
@@ -80,6 +92,7 @@ class Cache:
         self._remembered: collections.deque[tuple[_Slot, _Entry]] = collections.deque()
         # The full names of the snapshot's built-in chips, by their other names and their figures.
         self._chip_names: dict[str | bytes, str] = {}
+        self._figures: dict[str | bytes, Message] = {}  # Of those chips, by their full names.
         # Only writers lock: a slot's tuple is replaced whole. A lock for each process, since a
         # fork may copy one that is held.
         self._locks: dict[int, threading.Lock] = {}
@@ -123,14 +136,17 @@ class Cache:
         for field in ("chip_choice", "kernel", "m_min", "effort", "top", "tiling", "improve",
                       "calibration"):
             rest.ClearField(field)
+        chip = query.custom_chip.SerializeToString() or _simplified(query.chip)
+        chip = self._chip_names.get(chip, chip)
+        figures = query.custom_chip if query.HasField("custom_chip") else self._figures.get(chip)
+        if figures is not None:
+            _drop_restated(rest, figures)
         if not rest.constraints.ByteSize():  # A server writes it for a named constraint too.
             rest.ClearField("constraints")
         search = plan_pb2.Query(improve=query.improve, calibration=query.calibration)
-        chip = query.custom_chip.SerializeToString() or _simplified(query.chip)
         if query.tiling.ByteSize():
             search.tiling.CopyFrom(query.tiling)
-        return Question(query, self._chip_names.get(chip, chip), query.kernel,
-                        rest.SerializeToString(deterministic=True),
+        return Question(query, chip, query.kernel, rest.SerializeToString(deterministic=True),
                         search.SerializeToString(deterministic=True), query.effort, query.top)
 
     def find_exact(self, query: Message) -> tuple[Plan, ...]:
@@ -203,6 +219,7 @@ class Cache:
         name = _simplified(chip.name)
         part_number = _simplified(chip.name.rpartition("_")[2])
         self._chip_names[chip.SerializeToString()] = self._chip_names[part_number] = name
+        self._figures[name] = plan_pb2.Chip.FromString(chip.SerializeToString())
         if part_number.startswith("95"):  # The 950s were first named Ascend910_95xx.
             self._chip_names["910" + part_number] = name
 

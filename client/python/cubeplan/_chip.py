@@ -43,6 +43,17 @@ class Chip:
 FIGURES = [field.name for field in dataclasses.fields(Chip) if field.name not in ("name", "arch")]
 
 
+# The cards that run faster than their platform files say, as domain/real_chips.cc has them: by
+# their name, and the file's clock and memory rate.
+_REAL_CLOCKS_MHZ = {("Ascend910B4", 1500, 32): 1650, ("Ascend910_9362", 1500, 32): 1650}
+
+
+def usual_clock_mhz(chip: Any) -> int:
+    """The clock of a query that names none."""
+    figures = (chip.name, chip.clock_mhz, chip.memory_bytes_per_cycle)
+    return _REAL_CLOCKS_MHZ.get(figures, int(chip.clock_mhz))
+
+
 def chip_of(message: Any) -> Chip:
     is_known = message.arch in plan_pb2.Arch.values()
     arch = plan_pb2.Arch.Name(message.arch).removeprefix("ARCH_") if is_known else "unknown"

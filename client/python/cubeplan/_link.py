@@ -181,13 +181,17 @@ class Link:
         finally:
             self.cancel(running)
 
-    def start_batch(self, operation: int, queries: Sequence[Message]) -> Any:
-        """The call, which runs already, and yields its BatchResponses."""
+    def start_batch(self, operation: int, queries: Sequence[Message], name: str) -> Any:
+        """The call, which runs already, and yields its BatchResponses.
+
+        The calls of one `name` have one share of a server's workers between them.
+        """
         request = service_pb2.BatchRequest(
             operation=operation, queries=queries, row_timeout_seconds=self.timeout or 0)
         call = self._open().unary_stream("/cubeplan.v1.Planner/RunBatch",
                                          response_deserializer=service_pb2.BatchResponse.FromString)
-        running = call(request.SerializeToString(), metadata=self._metadata)
+        running = call(request.SerializeToString(),
+                       metadata=[*self._metadata, ("cubeplan-batch", name)])
         _channels_and_calls.add(running)
         return running
 
