@@ -49,6 +49,17 @@ class ServerTest(CliTest):
             for row, same in zip(self.table(words, code=1), direct, strict=True):
                 self.assertEqual({**row, "search_us": ""}, {**same, "search_us": ""})
 
+    def test_a_jobs_results_keep_the_byte_order_mark_of_its_table(self):
+        _, address = self.serve()
+        for mark in ("\ufeff", ""):
+            self.write("t.csv", mark + problems(1))
+            job = self.cubeplan(f"tune t.csv --detach --server {address}").stdout
+            self.cubeplan(f"jobs watch {job} --server {address}")
+            fetched = self.cubeplan(f"jobs results {job} --server {address} --format csv").stdout
+            direct = self.cubeplan("tune t.csv --format csv").stdout
+            self.assertEqual(fetched.splitlines()[0], direct.splitlines()[0])
+            self.assertEqual(fetched.startswith("\ufeff"), bool(mark))
+
     def test_a_cancelled_job_says_that_rows_are_missing(self):
         _, address = self.serve()
         job = self.cubeplan(f"tune - --detach --server {address}", stdin=problems(3000)).stdout

@@ -39,6 +39,15 @@ std::vector<std::string> Unpack(absl::string_view tag) {
   return lines;
 }
 
+// A byte-order mark that the table had follows its columns, so that the results
+// get one too, whenever they are fetched.
+constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::string PackHeader(std::vector<std::string> columns) {
+  if (!CsvOpening().empty()) columns.emplace_back(kByteOrderMark);
+  return Pack(columns);
+}
+
 std::string PackRow(const formats::Row& row) {
   std::vector<std::string> texts;
   for (const auto& [column, text] : row.cells()) {
@@ -105,9 +114,11 @@ ExitCode ExitCodeOf(const Job& job) {
 CommandResult PrintResults(const Options& options, AdminClient& client,
                            int64_t id) {
   CUBEPLAN_ASSIGN_OR_RETURN(const Job job, client.GetJob(id));
+  std::vector<std::string> columns = Unpack(job.spec.tag);
+  if (std::erase(columns, kByteOrderMark) > 0) KeepByteOrderMark();
   CUBEPLAN_ASSIGN_OR_RETURN(
       PlanPrinter printer,
-      PlanPrinter::Open(options, Unpack(job.spec.tag), /*summary=*/true));
+      PlanPrinter::Open(options, columns, /*summary=*/true));
   const auto print = [&](const BatchRow& stored, Answer answer) {
     const Question question = {UnpackRow(stored), CanonicalQueryOf(stored)};
     for (const Result& result :
@@ -155,7 +166,7 @@ CommandResult RunTuneAsJob(const Options& options) {
       const Job job,
       service.client().SubmitJob({.request_id = options.request_id,
                                   .name = options.input,
-                                  .tag = Pack(questions.columns())},
+                                  .tag = PackHeader(questions.columns())},
                                  next));
   Say(absl::StrCat("job ", job.id, " has ", Counted(job.rows, "row"),
                    " and is ", NameOf(job.state)));
