@@ -59,10 +59,17 @@ class CompareTest(CliTest):
         words = "compare config.json --chip 910B3 --tp 2,3 --dtype bf16,fp8_e4m3"
         good, no_type, no_split, _ = self.table(words, code=1)
         self.assertEqual((good["status"], good["message"]), ("ok", ""))
-        self.assertEqual((no_type["matmul_us"], no_type["fits"]), ("", "1"))
+        self.assertEqual((no_type["matmul_us"], no_type["fits"]), ("", ""))
+        self.assertNotIn("--kernel", no_type["message"])
         self.assertIn("fp8_e4m3", no_type["message"])
         self.assertEqual((no_split["status"], no_split["fits"]), ("error", ""))
         self.assertIn("cannot be divided over --tp 3", self.cubeplan(words, code=1).stdout)
+
+    def test_the_experts_cannot_have_more_ranks_than_there_are(self) -> None:
+        short, whole = self.table("compare --chip 910B3 --tp 8 --ep 16 --dp 1,2",
+                                  self.shared(DEEPSEEK), code=1)
+        self.assertEqual((short["matmul_us"], short["fits"], whole["status"]), ("", "", "ok"))
+        self.assertIn("--tp x --dp is 8", short["message"])
 
     def test_an_unknown_memory_gives_no_verdict(self) -> None:
         [row] = json.loads(self.cubeplan("compare - --chip 910B2C --format json",

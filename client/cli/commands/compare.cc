@@ -11,20 +11,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "client/cli/asking/service.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/comparing/comparison.h"
 #include "client/cli/printing/console.h"
-#include "client/cli/printing/layout.h"
-#include "client/cli/printing/output.h"
 #include "client/formats/models/served_model.h"
 #include "client/formats/plan_table.h"
 #include "client/formats/settings.h"
 #include "client/formats/text/cells.h"
 #include "client/formats/text/json.h"
-#include "client/formats/text/wording.h"
 #include "domain/arith.h"
 #include "domain/parse_enum.h"
 #include "domain/status_macros.h"
@@ -40,49 +36,6 @@ using formats::Row;
 constexpr int64_t kMostCombinations = 10'000;
 constexpr int64_t kDecodeTokens = 16;
 constexpr int64_t kPrefillTokens = 4096;
-
-constexpr absl::string_view kWhatIsTimed =
-    "Times are emulated, not measured: the matmuls of one pass on one rank, "
-    "each on the stock operator that would run it. Attention and "
-    "communication are left out, so a pass takes longer, and more ranks gain "
-    "less than they seem to.";
-constexpr absl::string_view kWhatFits =
-    "`fits` holds the weights alone against the chip's memory. The KV cache, "
-    "activations and buffers need the rest.";
-
-// One matmul of a pass.
-struct Launch {
-  std::string layer;
-  int64_t count = 0;
-  size_t problem = 0;  // Its place in Problems.
-};
-
-struct Combination {
-  InputOptions serving;
-  Chip chip;
-  int64_t tokens = 0;
-
-  std::vector<Launch> launches;
-  int64_t weight_bytes = 0;  // 0 where the ranks cannot share the model.
-  std::string dtype;
-  std::string b_dtype;
-  std::vector<std::string> notes;
-
-  std::string failure;  // Why it has no time.
-  double matmul_us = 0;
-  double low_us = 0;
-  double high_us = 0;
-  Confidence confidence = Confidence::kCalibrated;  // The least of any layer.
-
-  Phase phase() const {
-    return serving.model.phase.value_or(formats::UsualPhase(tokens));
-  }
-  // Nothing where the weights or the chip's memory are unknown.
-  std::optional<bool> fits() const {
-    if (weight_bytes == 0 || chip.memory_bytes == 0) return std::nullopt;
-    return weight_bytes <= chip.memory_bytes;
-  }
-};
 
 // --- What is asked
 
@@ -287,6 +240,15 @@ void ListLaunches(const formats::Fields& config, Problems& problems,
         absl::StripPrefix(model.status().message(), config.origin() + ", "));
     return;
   }
+  const formats::ModelOptions& ranks = c.serving.model;
+  const int64_t all_ranks =
+      SaturatingProduct(ranks.tensor_parallel, ranks.data_parallel);
+  if (ranks.expert_parallel > all_ranks) {
+    c.failure = absl::StrCat("--ep ", ranks.expert_parallel,
+                             " needs as many ranks, and --tp x --dp is ",
+                             all_ranks, "; raise --dp or --tp");
+    return;
+  }
   c.weight_bytes = model->weight_bytes;
   c.dtype = std::string(NameOf(model->a_dtype));
   c.b_dtype = std::string(NameOf(model->b_dtype));
@@ -295,9 +257,7 @@ void ListLaunches(const formats::Fields& config, Problems& problems,
     c.notes.emplace_back(
         "the prompt is text, so the vision tower is weighed but not timed");
   }
-  const formats::ModelOptions& ranks = c.serving.model;
-  if (ranks.expert_parallel > 1 &&
-      ranks.expert_parallel != ranks.tensor_parallel * ranks.data_parallel) {
+  if (ranks.expert_parallel > 1 && ranks.expert_parallel < all_ranks) {
     c.notes.emplace_back(
         "vLLM deals the experts to all ranks, so there --ep is --tp x --dp");
   }
@@ -318,7 +278,10 @@ void SumTimes(const std::vector<Plan>& plans, Combination& c) {
   for (const Launch& launch : c.launches) {
     const Plan& plan = plans[launch.problem];
     if (plan.status != PlanStatus::kOk) {
-      c.failure = absl::StrCat(launch.layer, ": ", plan.message);
+      // `compare` times only the stock operators, and has no such flag.
+      c.failure = absl::StrCat(
+          launch.layer, ": ",
+          absl::StripSuffix(plan.message, ", or name a kernel with --kernel"));
       return;
     }
     c.matmul_us += launch.count * plan.predicted_us;
@@ -326,150 +289,6 @@ void SumTimes(const std::vector<Plan>& plans, Combination& c) {
     c.high_us += launch.count * plan.high_us;
     c.confidence = std::min(c.confidence, plan.confidence);
   }
-}
-
-// --- The answer
-
-Row RowOf(const Combination& c) {
-  const formats::ModelOptions& ranks = c.serving.model;
-  Row row = {{"chip", c.chip.name},
-             {"tp", ranks.tensor_parallel},
-             {"ep", ranks.expert_parallel},
-             {"dp", ranks.data_parallel},
-             {"dtype", c.dtype},
-             {"b_dtype", c.b_dtype},
-             {"b_format", c.serving.defaults.Get("b_format")},
-             {"tokens", c.tokens},
-             {"phase", NameOf(c.phase())},
-             {"status",
-              NameOf(c.failure.empty() ? PlanStatus::kOk : PlanStatus::kError)},
-             {"message", c.failure},
-             {formats::kNotesColumn, absl::StrJoin(c.notes, "; ")}};
-  if (c.weight_bytes > 0) row.Set("weight_bytes", c.weight_bytes);
-  if (c.chip.memory_bytes > 0) row.Set("memory_bytes", c.chip.memory_bytes);
-  if (c.fits().has_value()) row.Set("fits", *c.fits() ? 1 : 0);
-  if (!c.failure.empty()) return row;
-  row.Set("matmul_us", formats::TimeText(c.matmul_us));
-  row.Set("low_us", formats::TimeText(c.low_us));
-  row.Set("high_us", formats::TimeText(c.high_us));
-  row.Set("time_kind", NameOf(TimeKind::kEmulated));
-  row.Set("confidence", NameOf(c.confidence));
-  return row;
-}
-
-// Reasons and notes tend to repeat, so the lines only number them.
-class Footnotes {
- public:
-  // Those that hold for all of `list` need no number.
-  explicit Footnotes(const std::vector<Combination>& list) {
-    for (const std::string& note : list.front().notes) {
-      if (std::ranges::all_of(list, [&](const Combination& c) {
-            return std::ranges::count(c.notes, note) > 0;
-          })) {
-        common_.push_back(note);
-      }
-    }
-  }
-
-  std::string MarksFor(const Combination& c) {
-    std::string marks = c.failure.empty() ? "" : Mark(c.failure);
-    for (const std::string& note : c.notes) {
-      if (std::ranges::count(common_, note) == 0) marks += Mark(note);
-    }
-    return marks;
-  }
-
-  std::string Text() const {
-    std::string text;
-    for (size_t i = 0; i < numbered_.size(); ++i) {
-      text += Wrapped(absl::StrCat("[", i + 1, "] "), Printable(numbered_[i]));
-    }
-    for (const std::string& note : common_) {
-      text += Wrapped("Note: ", Printable(note));
-    }
-    return text;
-  }
-
- private:
-  std::string Mark(const std::string& note) {
-    const size_t index = std::ranges::find(numbered_, note) - numbered_.begin();
-    if (index == numbered_.size()) numbered_.push_back(note);
-    return absl::StrCat("[", index + 1, "]");
-  }
-
-  std::vector<std::string> common_;
-  std::vector<std::string> numbered_;
-};
-
-std::string GibText(int64_t bytes) {
-  return bytes == 0 ? "?" : absl::StrFormat("%.1f", 1.0 * bytes / kGiB);
-}
-
-std::vector<std::string> LineOf(const Combination& c, Footnotes& footnotes) {
-  const formats::ModelOptions& ranks = c.serving.model;
-  std::string type = c.dtype;
-  if (!c.b_dtype.empty() && c.b_dtype != c.dtype) {
-    absl::StrAppend(&type, type.empty() ? "" : "/", c.b_dtype);
-  }
-  if (c.serving.defaults.Has("b_format")) {
-    absl::StrAppend(&type, " ", c.serving.defaults.Get("b_format"));
-  }
-  const bool is_timed = c.failure.empty();
-  return Cells(
-      absl::StripPrefix(c.chip.name, "Ascend"), ranks.tensor_parallel,
-      ranks.expert_parallel, ranks.data_parallel, type,
-      is_timed ? absl::StrFormat("%.2f", c.matmul_us / 1000) : "-",
-      is_timed ? absl::StrFormat("%.1f-%.1f", c.low_us / 1000, c.high_us / 1000)
-               : "-",
-      c.weight_bytes == 0 ? "-"
-                          : absl::StrCat(GibText(c.weight_bytes), " of ",
-                                         GibText(c.chip.memory_bytes)),
-      c.fits().has_value() ? (*c.fits() ? "yes" : "no") : "?",
-      footnotes.MarksFor(c));
-}
-
-std::string ComparisonText(const formats::ServedModel& whole,
-                           const std::vector<Combination>& list) {
-  std::string text =
-      absl::StrFormat("%s, %.4g billion parameters\n", Printable(whole.name),
-                      whole.parameters / 1e9);
-  Footnotes footnotes(list);
-  for (auto at = list.begin(); at != list.end();) {
-    const Combination& first = *at;
-    std::vector<std::vector<std::string>> lines = {
-        {"chip", "tp", "ep", "dp", "type", "matmul ms", "range", "weights GiB",
-         "fits", ""}};
-    for (; at != list.end() && at->tokens == first.tokens; ++at) {
-      lines.push_back(LineOf(*at, footnotes));
-    }
-    absl::StrAppend(&text, "\nA ", NameOf(first.phase()), " of ",
-                    Counted(first.tokens, "token"), "\n",
-                    Columns(lines, "lrrrlrrrll"));
-  }
-  return absl::StrCat(text, "\n", footnotes.Text(), Wrapped("", kWhatIsTimed),
-                      Wrapped("", kWhatFits));
-}
-
-absl::Status Print(const Options& options, const formats::ServedModel& whole,
-                   const std::vector<Combination>& list) {
-  CUBEPLAN_ASSIGN_OR_RETURN(
-      const auto output,
-      Output::Open(options.output, options.format,
-                   {"chip",      "tp",         "ep",           "dp",
-                    "dtype",     "b_dtype",    "b_format",     "tokens",
-                    "phase",     "matmul_us",  "low_us",       "high_us",
-                    "time_kind", "confidence", "weight_bytes", "memory_bytes",
-                    "fits",      "status",     "message",      "notes"},
-                   {"tp", "ep", "dp", "tokens", "matmul_us", "weight_bytes",
-                    "memory_bytes", "fits"}));
-  if (output->is_text()) {
-    return output->Finish(output->Write(ComparisonText(whole, list)));
-  }
-  Say(kWhatIsTimed);
-  Say(kWhatFits);
-  absl::Status written;
-  for (const Combination& c : list) written.Update(output->Write(RowOf(c)));
-  return output->Finish(written);
 }
 
 }  // namespace
@@ -498,7 +317,7 @@ CommandResult RunCompare(const Options& options) {
                             std::move(problems).Evaluate(service));
   for (Combination& c : list) SumTimes(plans, c);
 
-  CUBEPLAN_RETURN_IF_ERROR(Print(options, whole, list));
+  CUBEPLAN_RETURN_IF_ERROR(PrintComparison(options, whole, list));
   const bool failed = std::ranges::any_of(
       list, [](const Combination& c) { return !c.failure.empty(); });
   return failed ? ExitCode::kRowFailed : ExitCode::kDone;
