@@ -78,6 +78,8 @@ absl::Status WhyNoChoice(Workload workload) {
   for (const Registration* family : Registrations()) {
     const Kernel& kernel = *family->kernel;
     if (!family->is_stock) continue;
+    // Its objections would point to an operator that takes no groups either.
+    if (given.groups > 1 && !kernel.Honours("group_rows")) continue;
     const Sureness sureness = kernel.ClaimOn(workload).sureness;
     if (sureness == Sureness::kNone ||
         !UnhonouredFeature(kernel, workload).empty()) {

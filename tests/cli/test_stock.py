@@ -115,6 +115,7 @@ class ProfileTest(CliTest):
             row, = self.table(f"tune --chip 910B3 {flags}",
                               self.shared("cases/w4a8_nz_logical_shape.csv"), code=1)
             self.assertIn("W4A8", row["message"])
+            self.assertNotIn("QuantBatchMatmul", row["message"])  # It takes no groups.
 
     def test_every_published_time_of_an_operator_gets_a_time(self):
         for name, count in ("timed_serving.csv", 731), ("timed_operators.csv", 950):
