@@ -258,6 +258,16 @@ class EmitTest(KitTest):
         self.assertNotIn("\t9\n", self.read("kit/results.tsv"))
         self.assertEqual(self.table("measure kit")[0]["status"], "ok")
 
+    def test_a_table_of_cases_that_lost_a_column_is_refused(self):
+        self.cubeplan(f"measure 784x256x384 {V3} --emit kit")
+        self.fake_results(lambda case: 90)
+        cases = rows_of(self.read("kit/cases.csv"))
+        for lost, cause in (("kit_role", "no column kit_role"), ("template", "is missing"),
+                            ("base_k", "is missing")):
+            self.write("kit/cases.csv", csv_of(
+                [{name: cell for name, cell in case.items() if name != lost} for case in cases]))
+            self.refuses("measure kit", cause)
+
     def test_a_case_that_twice_took_the_machine_down_is_given_up(self):
         self.cubeplan("measure - --chip 910B3 --kernel stock --emit kit",
                       stdin=shapes(784, 800, epilogue="relu"))

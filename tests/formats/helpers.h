@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/formats/input.h"
 #include "client/formats/plan_table.h"
@@ -44,6 +45,17 @@ inline Table Read(const std::string& contents,
 }
 
 inline Query QueryOf(const Row& row) { return ValueOrFail(ToQuery(row)); }
+
+inline std::string Describe(const Row& row) {
+  const Problem p = QueryOf(row).problem;
+  return absl::StrFormat("%d*%d %dx%dx%d %s>%s %c%c %s %s%s", p.batch, p.groups,
+                         p.m, p.n, p.k, NameOf(p.a_dtype), NameOf(p.c_dtype),
+                         p.trans_a ? 'T' : 'N', p.trans_b ? 'T' : 'N',
+                         NameOf(p.a_format), NameOf(p.b_format),
+                         p.bias ? " bias" : "");
+}
+
+inline int64_t Count(const Row& row) { return ValueOrFail(CountOf(row)); }
 
 inline Row ResultRowOf(const Row& row, const Plan& plan, PlanOrigin origin) {
   return ResultRow(row, ToQuery(row), plan, origin);

@@ -20,16 +20,6 @@ Table Sample(const std::string& name, const InputOptions& options = On910B3()) {
   return ValueOrFail(TryReadSample(name, options));
 }
 
-std::string Describe(const Row& row) {
-  const Problem p = QueryOf(row).problem;
-  return absl::StrFormat("%d*%d %dx%dx%d %s>%s %c%c %s %s%s", p.batch, p.groups,
-                         p.m, p.n, p.k, NameOf(p.a_dtype), NameOf(p.c_dtype),
-                         p.trans_a ? 'T' : 'N', p.trans_b ? 'T' : 'N',
-                         NameOf(p.a_format), NameOf(p.b_format),
-                         p.bias ? " bias" : "");
-}
-
-int64_t Count(const Row& row) { return ValueOrFail(CountOf(row)); }
 double TotalUs(const Row& row) {
   return std::stod(std::string(row.Get("total_us")));
 }
@@ -197,6 +187,27 @@ TEST(ProfileTest, AFlagSettlesOnlyAGuessedTranspose) {
   EXPECT_EQ(RowsWith(table, "notes", "guessed"), 0);
   EXPECT_EQ(table.rows.at(0).Get("trans_a"), "1");
   EXPECT_EQ(table.rows.at(1).Get("trans_a"), "0");
+}
+
+TEST(ProfileTest, TakesCyclesWithThousandsSeparators) {
+  for (const char* cycles :
+       {"720000", "720000.0", "720000.000", "720,000", "720.000", "720 000"}) {
+    const Table table = Read(absl::StrCat(
+        "Type,Duration(us),Block Num,Input Shapes,Input Data Types,Input "
+        "Formats,"
+        "Output Shapes,Output Data Types,Output "
+        "Formats,aicore_time(us),aic_total_cycles\n"
+        R"(MatMul,31,20,"8,64;64,32",FLOAT;FLOAT,ND;ND,"8,32",FLOAT,ND,30,")",
+        cycles, "\"\n"));
+    EXPECT_EQ(table.rows.at(0).Get("clock_mhz"), "1200") << cycles;
+  }
+}
+
+TEST(HeadingsTest, ABiasIsReadUnderAnySpellingOfTheVendorsName) {
+  for (const char* heading : {"isBias", "is_bias", "Is Bias", "IS-BIAS"}) {
+    const Table table = Read(absl::StrCat("M,N,K,", heading, "\n8,8,8,1\n"));
+    EXPECT_TRUE(QueryOf(table.rows.at(0)).problem.bias) << heading;
+  }
 }
 
 TEST(ProfileTest, NeverTakesAnUnreadableDurationInSilence) {

@@ -16,17 +16,6 @@ std::string Published(const std::string& model) {
   return ContentsOf(SharedDataPath("inputs/" + model + ".config.json"));
 }
 
-std::string Describe(const Row& row) {
-  const Problem p = QueryOf(row).problem;
-  return absl::StrFormat("%d*%d %dx%dx%d %s>%s %c%c %s %s%s", p.batch, p.groups,
-                         p.m, p.n, p.k, NameOf(p.a_dtype), NameOf(p.c_dtype),
-                         p.trans_a ? 'T' : 'N', p.trans_b ? 'T' : 'N',
-                         NameOf(p.a_format), NameOf(p.b_format),
-                         p.bias ? " bias" : "");
-}
-
-int64_t Count(const Row& row) { return ValueOrFail(CountOf(row)); }
-
 InputOptions Serving(int64_t tp, int64_t ep = 1, const char* tokens = "16") {
   InputOptions options = On910B3();
   options.model = {tp, ep, tokens};
@@ -351,6 +340,8 @@ TEST(QuantisationTest, ReadsEachMethod) {
            {tensors(R"("num_bits": 4, "group_size": 32)", ""),
             "fp16*int4>fp16/32"},
            {R"("quant_method": "awq", "bits": 4, "group_size": 128)",
+            "fp16*int4>fp16/128"},
+           {R"("quant_method": "awq", "bits": 4.0, "group_size": 128.0)",
             "fp16*int4>fp16/128"},
            {R"("quant_method": "gptq", "bits": 8, "group_size": -1)",
             "fp16*int8>fp16"},

@@ -11,6 +11,7 @@
 #include "client/formats/kit_results.h"
 #include "client/formats/text/cells.h"
 #include "domain/status_macros.h"
+#include "domain/tiling_fields.h"
 
 namespace cubeplan::cli {
 namespace {
@@ -65,6 +66,13 @@ absl::StatusOr<Kit> ReadKit(const fs::path& folder, Questions& cases,
   Kit kit = {.id = settings.id,
              .is_suite = settings.is_suite,
              .repeats = settings.repeats};
+  for (const absl::string_view column :
+       {kCaseColumn, kTrialColumn, kRoleColumn}) {
+    if (std::ranges::count(cases.columns(), column) > 0) continue;
+    return formats::Invalid((folder / kKitCasesFile).string(),
+                            " has no column ", column,
+                            "; give the file as the kit had it");
+  }
   // By their numbers, as a spreadsheet may have sorted the rows.
   std::map<int64_t, std::map<int64_t, Candidate>> candidates;
   std::map<int64_t, Trial> by_number;
@@ -78,6 +86,12 @@ absl::StatusOr<Kit> ReadKit(const fs::path& folder, Questions& cases,
       cells.Fail(kCaseColumn, "another row has this number");
     CUBEPLAN_RETURN_IF_ERROR(cells.status());
     CUBEPLAN_RETURN_IF_ERROR(question.query.status());
+    // A blank cell would be filled in, and another tiling get the case's time.
+    const PartialTiling& given = question.query->tiling;
+    if (given.template_name.empty() || !IsWhole(given)) {
+      return question.row.Error(
+          "", "part of the tiling is missing; give the file as the kit had it");
+    }
     const std::string role(question.row.Get(kRoleColumn));
     Candidate candidate = {.result = ResultsOf(Operation::kEvaluate, question,
                                                std::move(answer))[0],

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "client/formats/text/cells.h"
+#include "client/formats/text/csv.h"
 
 namespace cubeplan::formats {
 namespace {
@@ -48,10 +49,9 @@ absl::string_view ColumnSpelled(absl::string_view heading) {
   heading = Trimmed(heading);
   // In other letter cases these may well be something else, such as kB.
   if (heading == "Ka" || heading == "Kb") return "k";
-  if (absl::EqualsIgnoreCase(heading, "isBias") ||
-      absl::EqualsIgnoreCase(heading, "is_bias")) {
+  if (const std::string key = HeadingKey(heading);
+      key == "isbias" || key == "is_bias")
     return "bias";
-  }
   const Column* column = FindColumn(NearMiss(heading));
   return column != nullptr && column->part == ColumnPart::kTiling
              ? column->name

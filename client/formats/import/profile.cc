@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "client/formats/family.h"
 #include "client/formats/import/expert_load.h"
@@ -95,6 +96,18 @@ double Number(const CsvRecord& record, Position at) {
   // The profiler writes no thousands separators: a lone comma is a decimal one.
   const auto local = PlainNumber(text, CellType::kReal, ';');
   return ParseTime(local.value_or("")).value_or(0);
+}
+
+// Cycles are whole, so a mark before each three digits is a spreadsheet's
+// thousands separator, and no decimal one.
+double Cycles(const CsvRecord& record, Position at) {
+  const absl::string_view text = record.Cell(at);
+  if (text.find_first_of(".,") == absl::string_view::npos)
+    return Number(record, at);
+  const auto plain = PlainNumber(absl::StrReplaceAll(text, {{".", ","}}),
+                                 CellType::kInteger, ',');
+  const absl::StatusOr<double> cycles = ParseTime(plain.value_or(""));
+  return cycles.ok() ? *cycles : Number(record, at);
 }
 
 int64_t Count(const CsvRecord& record, Position at) {
@@ -233,7 +246,7 @@ void Profile::AddMatmul(const CsvRecord& record, ProfiledMatmul matmul,
   for (size_t i = 0; i < layout_.pipes.size(); ++i) {
     launches.pipe_us[kPipeColumns[i].pipe] += Number(record, layout_.pipes[i]);
   }
-  card_.Add(Count(record, layout_.blocks), Number(record, layout_.cycles),
+  card_.Add(Count(record, layout_.blocks), Cycles(record, layout_.cycles),
             core_us);
 }
 

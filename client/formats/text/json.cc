@@ -125,6 +125,15 @@ std::string WithNonFiniteQuoted(absl::string_view text) {
   return quoted;
 }
 
+// Some tools write 4 as 4.0, and readers compare such values as text.
+void DropZeroFraction(std::string& value) {
+  const size_t point = value.find_first_not_of("0123456789");
+  if (point != std::string::npos && point > 0 && value[point] == '.' &&
+      value.find_first_not_of('0', point + 1) == std::string::npos) {
+    value.resize(point);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<JsonCells> ParseJson(absl::string_view text) {
@@ -152,7 +161,10 @@ Fields::Fields(const JsonCells& cells, absl::string_view origin)
 }
 
 Fields Fields::OfJson(absl::string_view text, absl::string_view origin) {
-  const absl::StatusOr<JsonCells> cells = ParseJson(text);
+  absl::StatusOr<JsonCells> cells = ParseJson(text);
+  if (cells.ok()) {
+    for (auto& [path, value] : *cells) DropZeroFraction(value);
+  }
   Fields fields(cells.value_or(JsonCells()), origin);
   if (!cells.ok())
     fields.status_ = Invalid(origin, ": ", cells.status().message());
