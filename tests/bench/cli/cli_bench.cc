@@ -64,28 +64,40 @@ Cost Run(const fs::path& folder, std::vector<std::string> words) {
           usage.ru_maxrss / 1024.0};
 }
 
-std::string WriteTable(const fs::path& folder, int64_t rows) {
+// `copies` times the same `rows` different problems.
+std::string WriteTable(const fs::path& folder, int64_t rows,
+                       int64_t copies = 1) {
   const fs::path path = folder / "table.csv";
   std::ofstream file(path);
   file << "chip,dtype,m,n,k\n";
-  // Every ten thousand rows are alike, so that only their number differs.
-  for (int64_t i = 0; i < rows; ++i) {
-    file << "910B1,fp16," << 1 + i % 1000 << "," << 1024 + i / 1000 % 10 * 16
-         << ",1024\n";
+  for (int64_t i = 0; i < rows * copies; ++i) {
+    file << "910B1,fp16," << 1 + i % rows % 1000 << ","
+         << 1024 + i % rows / 1000 * 16 << ",1024\n";
   }
   return path;
 }
 
 void Streams(const fs::path& folder) {
-  const auto evaluate = [&](int64_t rows) {
-    return Run(folder, {"evaluate", WriteTable(folder, rows), "--format=csv"});
+  const auto evaluate = [&](int64_t copies) {
+    return Run(folder, {"evaluate", WriteTable(folder, 10'000, copies),
+                        "--format=csv"});
   };
-  const Cost small = evaluate(10'000);
-  const Cost large = evaluate(100'000);
-  absl::PrintF("evaluate, 100,000 rows (%.0f MiB, %.1f s) against 10,000\n",
-               large.peak_mib, large.cpu_seconds);
+  // The speed of a shared core drifts. So the short table runs five times
+  // before the long one and five times after it, which is as much work.
+  Cost small;
+  Cost large;
+  for (int i = 0; i < 10; ++i) {
+    if (i == 5) large = evaluate(10);
+    const Cost once = evaluate(1);
+    small.cpu_seconds += once.cpu_seconds / 10;
+    small.peak_mib += once.peak_mib / 10;
+  }
+  absl::PrintF(
+      "evaluate, ten times the same 10,000 rows (%.0f MiB, %.1f s) against "
+      "once\n",
+      large.peak_mib, large.cpu_seconds);
   bench::AtMost("  memory", large.peak_mib / small.peak_mib, "x", 1.5);
-  bench::AtMost("  CPU time", large.cpu_seconds / small.cpu_seconds, "x", 12);
+  bench::AtMost("  CPU time", large.cpu_seconds / small.cpu_seconds, "x", 11);
 
   const fs::path page = folder / "report.html";
   const Cost report =

@@ -110,9 +110,18 @@ absl::StatusOr<double> Run(const Sample& sample, int64_t repeats) {
 }
 
 absl::Status Report(const Sample& sample) {
-  CUBEPLAN_ASSIGN_OR_RETURN(const double tenth_s,
-                            Run(sample, sample.repeats / 10));
-  CUBEPLAN_ASSIGN_OR_RETURN(const double whole_s, Run(sample, sample.repeats));
+  // The speed of a shared core drifts. So a tenth runs five times before the
+  // whole and five times after it, which is as much work.
+  double tenth_s = 0;
+  double whole_s = 0;
+  for (int i = 0; i < 10; ++i) {
+    if (i == 5) {
+      CUBEPLAN_ASSIGN_OR_RETURN(whole_s, Run(sample, sample.repeats));
+    }
+    CUBEPLAN_ASSIGN_OR_RETURN(const double once_s,
+                              Run(sample, sample.repeats / 10));
+    tenth_s += once_s / 10;
+  }
   rusage usage = {};
   getrusage(RUSAGE_SELF, &usage);
   absl::PrintF("%s of %d MB, %d rows: %.2f s of CPU\n", sample.name,
