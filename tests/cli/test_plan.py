@@ -168,6 +168,8 @@ class UsageTest(CliTest):
             "plan 9:3x16x16 --chip 910B1": "m_min",
             "plan 16x16x16 --chip 910B7": "910B1",
             "plan 16x16x16 --chip A3": "910_93xx",
+            "plan 16 32 64 --chip 910B1": "a shape is one word",
+            f"plan {SHAPE} --trans-b false": "--trans-b=0",
             f"plan {SHAPE} --m 8": "both the shape and --m",
             f"plan {SHAPE} --baseM 128": "--baseM 128; --baseM is spelled --base-m",
             f"plan {SHAPE} --server unix:s --threads 2": "--threads",

@@ -1,10 +1,12 @@
 #include "client/cli/arguments/options.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -156,6 +158,17 @@ std::string Unexpected(const std::vector<std::string>& words) {
         flag != FlagOf(column)) {
       absl::StrAppend(&text, "; ", flag, " is spelled ", FlagOf(column));
     }
+  }
+  const auto is_size = [](absl::string_view word) {
+    return !word.empty() && std::ranges::all_of(word, absl::ascii_isdigit);
+  };
+  if (bool value = false;
+      words.size() == 1 && absl::SimpleAtob(words[0], &value)) {
+    absl::StrAppend(&text,
+                    "; a yes-or-no flag stands alone or has an equals sign, as "
+                    "in --trans-b and --trans-b=0");
+  } else if (words.size() == 2 && std::ranges::all_of(words, is_size)) {
+    absl::StrAppend(&text, "; a shape is one word, such as 16x6144x4096");
   }
   return text;
 }
