@@ -252,6 +252,45 @@ double WritePieces(const Tensor& sums, int64_t block_cols, int64_t tile_cols) {
   return pieces;
 }
 
+// Likewise for MTE2, where a block's length runs along the rows of an input.
+double ReadPieces(const Tensor& input, int64_t block, int64_t packet) {
+  double pieces = 0;
+  for (const AxisCut::Run& packets : AxisCut(block, packet).AllRuns()) {
+    const Runs row = RunsOf(input, 1, packets.size);
+    pieces +=
+        packets.count * (row.UnitsTouched(kLineBytes) + row.FurtherPieces());
+  }
+  return pieces;
+}
+
+// Whether a block that is `tail` long on `side` may take longer than a full
+// one.
+bool IsAwkward(const Problem& p, const LoopNest& nest, const Stages& stages,
+               Side side, int64_t tail) {
+  const Extents first = nest.first_block();
+  const int64_t full = first.outer(side);
+  Extents edge = first;
+  edge.outer(side) = tail;
+  const auto& [a, b] = nest.call.operands;
+  const auto has_barriers = [&](const Extents& block) {
+    return NeedsCubeBarrier(std::min(block.m, a.base),
+                            std::min(block.n, b.base));
+  };
+  // With two slots in L0, the loads hide a barrier.
+  if (nest.call.l0_slots == 1 && (side == kSideB || p.groups == 1) &&
+      has_barriers(edge) && !has_barriers(first))
+    return true;
+  const Tensor& sums = stages.tensors[stages.sums];
+  if (side == kSideB &&
+      WritePieces(sums, tail, b.base) > WritePieces(sums, full, b.base))
+    return true;
+  const Tensor& input = stages.tensors[stages.inputs[side]];
+  const OperandSpec& own = nest.call.operands[side];
+  const int64_t packet = nest.call.norm ? own.base : own.group;
+  return input.format == Format::kNd && input.row_axis == &Point::k &&
+         ReadPieces(input, tail, packet) > ReadPieces(input, full, packet);
+}
+
 }  // namespace
 
 BlockList BusiestCore(const Problem& problem, const LoopNest& nest) {
@@ -264,31 +303,17 @@ BlockList BusiestCore(const Problem& problem, const LoopNest& nest) {
 }
 
 BlockList CoreOfAwkwardEdge(const Problem& problem, const LoopNest& nest,
-                            const Tensor& sums) {
+                            const Stages& stages, Side side) {
   if (std::holds_alternative<GroupOrder>(nest.order)) {
-    return AwkwardInGroups(problem, nest);
+    return side == kSideB ? AwkwardInGroups(problem, nest) : BlockList();
   }
-  const BlockIndex last = {nest.m.count() - 1, nest.n.count() - 1};
-  const Extents first = nest.first_block();
-  const Extents tail = {nest.m.SizeOf(last.m), nest.n.SizeOf(last.n)};
-  const auto& [a, b] = nest.call.operands;
-  const auto has_barriers = [&](int64_t rows, int64_t cols) {
-    return NeedsCubeBarrier(std::min(rows, a.base), std::min(cols, b.base));
-  };
-  // With two slots in L0, the loads hide a barrier.
-  const bool minds_barriers =
-      nest.call.l0_slots == 1 && !has_barriers(first.m, first.n);
-  BlockIndex edge;
-  if (tail.n < first.n && ((minds_barriers && has_barriers(first.m, tail.n)) ||
-                           WritePieces(sums, tail.n, b.base) >
-                               WritePieces(sums, first.n, b.base))) {
-    edge.n = last.n;
-  } else if (problem.groups == 1 && minds_barriers &&
-             has_barriers(tail.m, first.n)) {
-    edge.m = last.m;
-  } else {
+  const AxisCut& cut = side == kSideA ? nest.m : nest.n;
+  const int64_t last = cut.count() - 1;
+  const int64_t tail = cut.SizeOf(last);
+  if (tail >= cut.longest() || !IsAwkward(problem, nest, stages, side, tail))
     return {};
-  }
+  BlockIndex edge;
+  (side == kSideA ? edge.m : edge.n) = last;
   if (const auto* grid = std::get_if<GridOrder>(&nest.order)) {
     return InGrid(problem, nest, *grid, edge.m % grid->m_cores,
                   edge.n % grid->n_cores);

@@ -5,8 +5,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "domain/problem.h"
-#include "executor/schedule/storage.h"
 #include "kernels/nest/loop_nest.h"
+#include "kernels/nest/stages.h"
 
 namespace cubeplan::nest {
 
@@ -23,12 +23,12 @@ using BlockList = absl::InlinedVector<Blocks, 4>;
 // StripOrder. Where cores take blocks in turn, it is found by a sample.
 BlockList BusiestCore(const Problem& problem, const LoopNest& nest);
 
-// The last row or column of blocks can be slower than the others, though it is
-// smaller: FixPipe writes a row in equal pieces, each a power of two, and a
-// small Mmad needs a barrier. Where that may be, this gives the blocks of a
-// core that has such a block; otherwise nothing.
+// The last row of blocks (kSideA), or the last column, can be slower than the
+// others, though it is smaller: MTE2 and FixPipe move an odd length in several
+// pieces, and a small Mmad needs a barrier. Where that may be, this gives the
+// blocks of a core that has such a block; otherwise nothing.
 BlockList CoreOfAwkwardEdge(const Problem& problem, const LoopNest& nest,
-                            const Tensor& sums);
+                            const Stages& stages, Side side);
 
 }  // namespace cubeplan::nest
 

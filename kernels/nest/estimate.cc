@@ -279,11 +279,12 @@ class Estimator {
         cycles_ + round.cycles > cutoff_cycles_) {
       return round;
     }
-    const BlockList edge =
-        CoreOfAwkwardEdge(p_, nest_, stages_.tensors[stages_.sums]);
-    if (!edge.empty())
+    for (const Side side : {kSideA, kSideB}) {
+      const BlockList edge = CoreOfAwkwardEdge(p_, nest_, stages_, side);
+      if (edge.empty()) continue;
       round.cycles =
           std::max(round.cycles, Play(edge, true, work, prices).cycles);
+    }
     return round;
   }
 
