@@ -42,13 +42,18 @@ class MdlLayouts {
              o_.IsPinned(own.depth);
     };
     std::optional<Layout> streaming;
-    std::optional<Layout> holding;
+    absl::InlinedVector<Layout, 3> taken;
+    const auto take = [&](const std::optional<Layout>& layout) {
+      if (!layout || std::ranges::count(taken, *layout) > 0) return;
+      taken.push_back(*layout);
+      Take(*layout);
+    };
     if (!is_pinned(kSideA) && !is_pinned(kSideB)) {
       streaming = Streaming();
-      holding = Holding();
-      if (streaming) Take(*streaming);
-      if (holding && holding != streaming) Take(*holding);
+      take(streaming);
+      take(Holding());
       if (o_.breadth == Breadth::kProbe || o_.has_ended()) return;
+      take(Longest());
     }
     // Single buffers are worth trying only where pins or a budget crowd L1.
     const Values k_steps = KSteps(!streaming || o_.breadth == Breadth::kAll);
@@ -59,7 +64,7 @@ class MdlLayouts {
     for (const Packets& a : list(kSideA)) {
       for (const Packets& b : b_list) {
         const Layout layout = {a, b};
-        if (!Fits(layout) || layout == streaming || layout == holding) continue;
+        if (!Fits(layout) || std::ranges::count(taken, layout) > 0) continue;
         Take(layout);
         if (o_.breadth == Breadth::kProbe || o_.has_ended()) return;
       }
@@ -113,6 +118,18 @@ class MdlLayouts {
     return std::nullopt;
   }
 
+  // Streaming packets that fill L1, where that makes them a little longer than
+  // usual. It counts most where rows start inside a line of memory.
+  std::optional<Layout> Longest() const {
+    const int64_t step =
+        room_bytes_ / (2 * (block_bytes_[kSideA] + block_bytes_[kSideB]));
+    const Packets own = {1, step, 2};
+    if (step <= step_ || step >= std::min(2 * step_, k_blocks_) ||
+        !Fits({own, own}))
+      return std::nullopt;
+    return Layout{own, own};
+  }
+
   // The likeliest layout in which one stays in L1, which saves a read of it for
   // each further tile across.
   std::optional<Layout> Holding() const {
@@ -126,6 +143,12 @@ class MdlLayouts {
       const Packets roomy = tiles_[held] <= 2
                                 ? Packets{tiles_[held], k_blocks_, 1}
                                 : Packets{1, k_blocks_, 2};
+      // If both have all of K in a packet, the next one can be preloaded.
+      const Packets whole = {1, k_blocks_, 2};
+      for (const Packets& own : {roomy, whole}) {
+        const Layout layout = LayoutWith(held, own, whole);
+        if (Fits(layout)) return layout;
+      }
       for (const int64_t step : {step_, step_ * 3 / 4, step_ / 2}) {
         for (const Packets& own : {roomy, Packets{1, k_blocks_, 1}}) {
           const Layout layout = LayoutWith(held, own, {1, step, 2});

@@ -103,12 +103,25 @@ bool TileFits(const Options& o, const TileRequest& request) {
          o.PinOf(t.base_k).value_or(least_k);
 }
 
+// The widest tile, up to 256, for which L1 holds two packets of B with all of
+// `k`, beside so many `rows` of A.
+int64_t ResidentColumns(const Options& o, int64_t rows, int64_t k) {
+  // A packet is a whole number of K steps, which may be this long.
+  constexpr int64_t kLongStep = 256;
+  const int64_t room_rows = o.workload.usable_l1_bytes() /
+                            BytesOf(o.p.a_dtype, RoundUp(k, kLongStep));
+  return std::min<int64_t>((room_rows - rows) / 2, 256);
+}
+
 // The largest tiles with one side of 128 or 256, cut evenly, and their halves.
 Tiles CommonTiles(const Options& o, const TileRequest& request) {
   // A side that runs along rows in global memory should be whole sectors.
   constexpr int64_t kContiguousUnit = 64;
   // Under so short a K, FixPipe's share of the time is large.
   constexpr int64_t kShortKBytes = 4096;
+  // Under so few rows, the time goes into reading B. A narrow tile reads it in
+  // long rows, which memory gives fastest.
+  constexpr int64_t kFewRows = 32;
   const Extents& call = request.call;
   const Extents& units = request.units;
   const auto side = [&](int64_t extent, int64_t most, int64_t unit,
@@ -130,7 +143,11 @@ Tiles CommonTiles(const Options& o, const TileRequest& request) {
     area = std::clamp(call.m * call.n / o.workload.usable_cores(),
                       units.m * units.n, area);
   }
-  Tiles tiles = {{tall, width(area / tall, 256)}};
+  const int64_t wide = width(area / tall, 256);
+  // A narrow call leaves room in L0C for more rows.
+  const bool is_narrow = wide >= call.n;
+  Tiles tiles = {
+      {is_narrow ? height(std::min<int64_t>(area / wide, 256)) : tall, wide}};
   // Half a tile leaves room for a second in L0C, which hides FixPipe. Few rows
   // leave room for a tile twice as wide. A probe takes the likelier, if either.
   const bool is_probe = o.breadth == Breadth::kProbe;
@@ -143,6 +160,11 @@ Tiles CommonTiles(const Options& o, const TileRequest& request) {
     tiles.emplace_back(height(64), width(area / height(64), 512));
   }
   if (is_probe) return tiles;
+  if (call.m <= kFewRows && o.p.trans_b && !request.whole_chip) {
+    const int64_t rows = RoundUp(call.m, units.m);
+    const int64_t most = std::max(ResidentColumns(o, rows, call.k), units.n);
+    tiles.emplace_back(rows, side(call.n, most, units.n, false));
+  }
   for (const int64_t most : {128, 256, 64}) {
     const int64_t n = width(most, most);
     tiles.emplace_back(height(std::min<int64_t>(area / n, 256)), n);
