@@ -7,15 +7,20 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "domain/canonical.h"
 #include "planner/planner.h"
 
 namespace cubeplan::canonical {
 
+// These two only search. They leave `stock_us` to AddStockTimes, so that a
+// caller can time the search alone.
 absl::StatusOr<Plan> FindPlan(const CanonicalQuery& asked,
                               const ShouldStop& should_stop);
 absl::StatusOr<std::vector<Plan>> FindRangePlans(const CanonicalQuery& asked,
                                                  const ShouldStop& should_stop);
+absl::Status AddStockTimes(const CanonicalQuery& asked, absl::Span<Plan> plans);
+
 absl::StatusOr<Plan> Evaluate(const CanonicalQuery& asked);
 absl::StatusOr<Plan> Verify(const CanonicalQuery& asked, int threads,
                             const ShouldStop& should_stop);

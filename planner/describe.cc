@@ -53,16 +53,19 @@ void SetInterval(const BoundQuery& query, Regime regime, Plan& plan) {
   plan.high_us = plan.predicted_us * (1 + plan.expected_error);
 }
 
-// The time of `stock` with the operator's own tiling; 0 where there is none.
+}  // namespace
+
 double StockUs(const BoundQuery& query, const Plan& plan) {
+  if (plan.status != PlanStatus::kOk) return 0;
   const std::optional<BoundQuery> stock = BindStock(query);
   if (!stock) return 0;
-  const bool is_own_kernel =
-      stock->kernel == query.kernel &&
+  const bool shares_baseline =
+      plan.baseline && stock->kernel == query.kernel &&
       stock->workload.constraints == query.workload.constraints &&
-      stock->workload.problem == query.workload.problem;
+      stock->workload.problem == query.workload.problem &&
+      query.Conversions().empty();
   const auto time = [&](const Tiling& tiling) -> TimedTiling {
-    if (is_own_kernel && plan.baseline && plan.baseline->tiling == tiling) {
+    if (shares_baseline && plan.baseline->tiling == tiling) {
       return {.timing = {.task_us = plan.baseline->predicted_us}};
     }
     if (plan.time_kind != TimeKind::kEstimated) {
@@ -74,8 +77,6 @@ double StockUs(const BoundQuery& query, const Plan& plan) {
       *stock, stock->kernel->VendorBaseline(stock->workload), time);
   return timed ? timed->timing.task_us + TotalUs(stock->Conversions()) : 0;
 }
-
-}  // namespace
 
 TimedTiling EmulateTiling(const BoundQuery& query, const Tiling& tiling) {
   const Schedule schedule = query.kernel->BuildSchedule(query.workload, tiling);
@@ -154,9 +155,7 @@ std::string WhyNoLever(const BoundQuery& query) {
       query.kernel->name());
 }
 
-void AddStock(const BoundQuery& query, Plan& plan) {
-  const bool ok = plan.status == PlanStatus::kOk;
-  if (ok) plan.stock_us = StockUs(query, plan);
+void AddStockKernel(const BoundQuery& query, Plan& plan) {
   if (!query.stock) return;
   const Claim& claim = query.stock->claim;
   plan.stock_kernel = std::string(query.kernel->name());
@@ -164,7 +163,7 @@ void AddStock(const BoundQuery& query, Plan& plan) {
   const stock::Conversions conversions = query.Conversions();
   if (conversions.empty()) return;
   plan.warned_rules.emplace_back(kConversionRule);
-  if (!ok) return;
+  if (plan.status != PlanStatus::kOk) return;
   const double us = TotalUs(conversions);
   std::string steps;
   for (const stock::Conversion& step : conversions) {
@@ -195,7 +194,7 @@ Plan Describe(const BoundQuery& query, const Tiling& tiling) {
       query.kernel->Check(query.workload, tiling);
   if (!IsLegal(violations)) {
     Plan illegal = DescribeIllegal(violations, tiling);
-    AddStock(query, illegal);
+    AddStockKernel(query, illegal);
     return illegal;
   }
   TimedTiling timed = EmulateTiling(query, tiling);
@@ -210,7 +209,8 @@ Plan Describe(const BoundQuery& query, const Tiling& tiling) {
                      .predicted_us = vendors->timing.task_us};
     plan.baseline_approximate = baseline.approximate;
   }
-  AddStock(query, plan);
+  AddStockKernel(query, plan);
+  plan.stock_us = StockUs(query, plan);
   return plan;
 }
 

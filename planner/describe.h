@@ -45,10 +45,13 @@ Plan DescribeTimed(const BoundQuery& query, TimedTiling timed);
 Plan DescribeIllegal(absl::Span<const Violation> violations,
                      std::optional<Tiling> tiling);
 
-// Sets `stock_us`, estimated or emulated as the plan was. If the query asked
-// for `stock`, also names the operator and adds the time of its conversions. It
-// is the last step for any plan, even one that is not ok.
-void AddStock(const BoundQuery& query, Plan& plan);
+// If the query asked for `stock`, names the operator and adds the time of its
+// conversions. It is the last step for any plan, even one that is not ok.
+void AddStockKernel(const BoundQuery& query, Plan& plan);
+
+// The time of `stock` with the operator's own tiling, estimated or emulated as
+// `plan` was; 0 where there is none, or the plan is not ok.
+double StockUs(const BoundQuery& query, const Plan& plan);
 
 // Why no user can steer the query's operator, as a clause; empty if one can.
 std::string WhyNoLever(const BoundQuery& query);

@@ -28,7 +28,7 @@ Plan DescribeInterval(const BoundQuery& query, const Tiling& tiling,
   if (!faulty) return plan;
   plan = DescribeIllegal(violations, tiling);
   plan.message = absl::StrCat("at m = ", *faulty, ", ", plan.message);
-  AddStock(query, plan);
+  AddStockKernel(query, plan);
   return plan;
 }
 

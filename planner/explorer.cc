@@ -35,7 +35,7 @@ constexpr double kKindSlack = 1.1;
 // A tiling is nearly always slower than the least times that are known for it.
 // A beam of one tiling counts on these margins, and so spares itself the many
 // estimates that would end in a tie. It risks a loss of as much.
-constexpr double kMarginOverBound = 1.12;
+constexpr double kMarginOverBound = 1.06;
 constexpr double kMarginOverClosedForm = 1.02;
 
 // The same on every run and machine, as the answers must be.

@@ -8,13 +8,19 @@ namespace cubeplan {
 absl::StatusOr<Plan> FindPlan(const Query& query,
                               const ShouldStop& should_stop) {
   CUBEPLAN_ASSIGN_OR_RETURN(const CanonicalQuery asked, Canonicalise(query));
-  return canonical::FindPlan(asked, should_stop);
+  CUBEPLAN_ASSIGN_OR_RETURN(Plan plan, canonical::FindPlan(asked, should_stop));
+  CUBEPLAN_RETURN_IF_ERROR(canonical::AddStockTimes(asked, {&plan, 1}));
+  return plan;
 }
 
 absl::StatusOr<std::vector<Plan>> FindRangePlans(
     const Query& query, const ShouldStop& should_stop) {
   CUBEPLAN_ASSIGN_OR_RETURN(const CanonicalQuery asked, Canonicalise(query));
-  return canonical::FindRangePlans(asked, should_stop);
+  CUBEPLAN_ASSIGN_OR_RETURN(std::vector<Plan> plans,
+                            canonical::FindRangePlans(asked, should_stop));
+  CUBEPLAN_RETURN_IF_ERROR(
+      canonical::AddStockTimes(asked, absl::MakeSpan(plans)));
+  return plans;
 }
 
 absl::StatusOr<Plan> Evaluate(const Query& query) {

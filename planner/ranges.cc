@@ -1,26 +1,30 @@
 // Plans for a range of M. The range is cut into segments; a search at the top
 // of each gives a few rows; estimates say how well each row, adapted by
 // AdaptToM, serves the segments below it; and a dynamic program picks the rows.
+// Where a picked row is slower than the baseline, it pays a penalty and the
+// program runs again. If no row avoids that, the segment is cut in two.
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <iterator>
 #include <limits>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "domain/arith.h"
+#include "absl/strings/str_format.h"
 #include "domain/canonical.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
-#include "domain/type_facts.h"
+#include "planner/answer.h"
+#include "planner/baseline_guard.h"
 #include "planner/canonical_planner.h"
 #include "planner/describe.h"
 #include "planner/no_plan.h"
+#include "planner/range_cover.h"
 #include "planner/search.h"
 #include "planner/stock_ranges.h"
 
@@ -28,63 +32,24 @@ namespace cubeplan {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr size_t kMaxSegments = 48;
-constexpr size_t kMaxIntervals = 16;
 constexpr size_t kRowsPerSegment = 3;
-// Another interval must save this share of the mean time.
-constexpr double kIntervalPrice = 0.001;
-
-// The tops of the segments: multiples of 16, evenly spaced within an octave.
-std::vector<int64_t> SegmentTops(const Problem& problem, int64_t m_min) {
-  for (int64_t per_octave = 64;; per_octave /= 2) {
-    std::vector<int64_t> tops;
-    for (int64_t m = m_min - 1; m < problem.m;) {
-      const auto octave =
-          static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(m)));
-      // Below 16, only the count of groups with rows can change the plan.
-      const int64_t least = problem.groups > 1
-                                ? std::clamp<int64_t>(octave, 1, kFractalRows)
-                                : kFractalRows;
-      m = std::min(problem.m,
-                   RoundUp(m + 1, std::max(least, octave / per_octave)));
-      tops.push_back(m);
-    }
-    if (tops.size() <= kMaxSegments || per_octave == 1) return tops;
-  }
-}
+// A row that loses to the baseline in a segment costs this share of the mean
+// time, and the loss itself on top.
+constexpr double kLossPrice = 0.02;
+constexpr int kRoundsOfCuts = 4;
+// A row says so if it is this much slower than the baseline at some M.
+constexpr double kNotableLoss = 0.03;
 
 // A search at each of dozens of M can afford less than a search for one.
 SearchBudget SegmentBudget(Effort effort) {
   if (effort == Effort::kFast) return BudgetOf(Effort::kFast);
   SearchBudget budget = BudgetOf(Effort::kNormal);
   if (effort == Effort::kNormal) {
-    budget.full_width = budget.shortlist = 2 * kRowsPerSegment;
+    budget.full_width = 2 * kRowsPerSegment;
     budget.neighbour_rounds = 0;
   }
   return budget;
 }
-
-struct Segment {
-  int64_t low = 0;
-  int64_t top = 0;
-  double weight = 0;
-  std::vector<int64_t> probes;  // The Ms at which a search checks its tilings.
-  SearchResult found;
-  Choice choice;
-};
-
-// A candidate at the top of one segment, as the row of an interval.
-struct Row {
-  size_t candidate = 0;
-  // By segment, up to its own: the weighted logarithm of its time there.
-  std::vector<double> costs;
-};
-
-struct Interval {
-  size_t first = 0;  // Segments.
-  size_t last = 0;
-  size_t row = 0;  // Among those of `last`.
-};
 
 class RangePlanner {
  public:
@@ -93,20 +58,12 @@ class RangePlanner {
       : query_(std::move(query)),
         adapted_(query_.workload),
         terms_(std::move(terms)),
-        should_stop_(should_stop) {
-    const Problem& problem = query_.workload.problem;
-    // Half of the weight is even over M, and half over its logarithm: servers
-    // see small batches far more often than their share of the range.
-    const double count = problem.m - m_min + 1;
-    const double octaves = std::log((problem.m + 1.0) / m_min);
-    int64_t low = m_min;
-    for (const int64_t top : SegmentTops(problem, m_min)) {
-      const double weight =
-          ((top - low + 1) / count + std::log((top + 1.0) / low) / octaves) / 2;
-      segments_.push_back({low, top, weight, {low, std::max(low, top - 1)}});
-      low = top + 1;
-    }
-    rows_.resize(segments_.size());
+        should_stop_(should_stop),
+        segments_(SegmentsOf(query_.workload.problem, m_min)) {
+    // Pins may leave nothing as fast as the vendor's tiling.
+    if (IsBlank(query_.cells) &&
+        IsBlank(terms_.improve.value_or(PartialTiling())))
+      guard_.emplace(query_);
   }
 
   std::vector<Plan> Run() && {
@@ -115,14 +72,19 @@ class RangePlanner {
       if (!SearchSegment(index)) return {NoPlan(segments_[index])};
     }
     for (;;) {
-      const std::vector<Interval> intervals = Cheapest();
+      const std::vector<Interval> intervals =
+          CheapestCover(segments_, most_intervals_);
       if (intervals.empty()) return {NoPlan(segments_.front())};
+      if (PenaliseLosses(intervals)) continue;
       const auto fault = FirstFault(intervals);
-      if (!fault) return PlansOf(intervals);
+      if (!fault) {
+        if (!MakeRoomAtLosses(intervals)) return PlansOf(intervals);
+        continue;
+      }
       const auto& [interval, m] = *fault;
       const size_t at = SegmentOf(m);
       if (at < interval.last) {
-        rows_[interval.last][interval.row].costs[at] = kInfinity;
+        RowOf(interval).services[at].cost = kInfinity;
       } else {
         segments_[at].probes.push_back(m);
         if (!SearchSegment(at)) return {NoPlan(segments_[at])};
@@ -157,28 +119,44 @@ class RangePlanner {
     return query_.kernel->Estimate(adapted_, *adapted).task_us;
   }
 
-  Row RowOf(size_t index, size_t candidate) {
-    const Segment& own = segments_[index];
-    const TimedTiling& timed = own.found.candidates[candidate];
-    // What the estimate misses at the top, it likely misses below.
-    const double correction =
-        timed.timing.task_us / EstimateUs(timed.tiling, own.top, own.top);
-    Row row = {candidate, std::vector<double>(index + 1, kInfinity)};
-    for (size_t i = index + 1; i-- > 0;) {
-      const Segment& segment = segments_[i];
-      const int64_t third = (segment.top - segment.low) / 3;
-      const double high_us = EstimateUs(timed.tiling, own.top, segment.top);
-      const double low_us =
-          EstimateUs(timed.tiling, own.top, segment.low + third);
-      row.costs[i] =
-          segment.weight * std::log(std::sqrt(high_us * low_us) * correction);
-      if (row.costs[i] == kInfinity) break;
-    }
+  // Half of the weight is even over M, and half over its logarithm: servers
+  // see small batches far more often than their share of the range.
+  double WeightOf(const Segment& segment) const {
+    const double low = segments_.front().low;
+    const double end = segments_.back().top + 1;
+    return ((segment.top + 1 - segment.low) / (end - low) +
+            std::log((segment.top + 1.0) / segment.low) / std::log(end / low)) /
+           2;
+  }
+
+  // `row` is one of `own`.
+  Service ServiceOf(const Row& row, const Segment& own,
+                    const Segment& segment) {
+    const TimedTiling& timed = own.found.candidates[row.candidate];
+    const int64_t third = (segment.top - segment.low) / 3;
+    double us =
+        row.correction *
+        std::sqrt(EstimateUs(timed.tiling, own.top, segment.top) *
+                  EstimateUs(timed.tiling, own.top, segment.low + third));
     // Its own segment is the last resort; FirstFault has the last word.
-    if (row.costs[index] == kInfinity) {
-      row.costs[index] = own.weight * std::log(timed.timing.task_us);
+    if (!std::isfinite(us))
+      us = &segment == &own ? timed.timing.task_us : kInfinity;
+    return {WeightOf(segment) * std::log(us)};
+  }
+
+  void AddRow(size_t index, size_t candidate) {
+    Segment& own = segments_[index];
+    if (std::ranges::count(own.rows, candidate, &Row::candidate) > 0) return;
+    const TimedTiling& timed = own.found.candidates[candidate];
+    Row row = {
+        candidate,
+        timed.timing.task_us / EstimateUs(timed.tiling, own.top, own.top),
+        std::vector<Service>(index + 1)};
+    for (size_t i = index + 1; i-- > 0;) {
+      row.services[i] = ServiceOf(row, own, segments_[i]);
+      if (row.services[i].cost == kInfinity) break;
     }
-    return row;
+    own.rows.push_back(std::move(row));
   }
 
   bool SearchSegment(size_t index) {
@@ -192,62 +170,110 @@ class RangePlanner {
     };
     segment.found = Search(At(segment.top), terms, should_stop_);
     cut_ |= segment.found.cut;
-    if (segment.found.candidates.empty()) return false;
-    segment.choice = ChooseAmong(query_, segment.found);
+    segment.rows.clear();
+    const SearchResult& found = segment.found;
+    if (found.candidates.empty()) return false;
+    segment.choice = ChooseConfirmed(query_, segment.found);
 
-    // Only the policy's own choice may replace a baseline that runs.
-    const size_t count =
-        segment.found.baseline_runs
-            ? 1
-            : std::min(kRowsPerSegment, segment.found.candidates.size());
-    rows_[index] = {RowOf(index, segment.choice.chosen)};
-    for (size_t other = 0; rows_[index].size() < count; ++other) {
-      if (other != segment.choice.chosen) {
-        rows_[index].push_back(RowOf(index, other));
-      }
+    AddRow(index, segment.choice.chosen);
+    for (size_t i = 0; i < found.candidates.size(); ++i) {
+      // Only the policy's own choice may replace a baseline that runs.
+      if ((i < kRowsPerSegment && !found.baseline_runs) ||
+          (found.baseline &&
+           found.baseline->tiling == found.candidates[i].tiling))
+        AddRow(index, i);
     }
     return true;
   }
 
-  // The cover of least cost, in ascending order. Where no few intervals are
-  // legal, it has as many as it takes.
-  std::vector<Interval> Cheapest() const {
-    struct Cover {
-      double cost = kInfinity;
-      Interval last;
-    };
-    const size_t size = segments_.size();
-    // [n][end]: the segments before `end`, in n intervals.
-    std::vector<std::vector<Cover>> covers(size + 1,
-                                           std::vector<Cover>(size + 1));
-    covers[0][0].cost = 0;
-    size_t best = 0;
-    for (size_t n = 1; n <= size; ++n) {
-      if (n > kMaxIntervals && best > 0) break;
-      for (size_t last = 0; last < size; ++last) {
-        for (size_t row = 0; row < rows_[last].size(); ++row) {
-          double cost = kIntervalPrice;
-          for (size_t first = last + 1; first-- > 0;) {
-            cost += rows_[last][row].costs[first];
-            const double total = covers[n - 1][first].cost + cost;
-            if (total < covers[n][last + 1].cost) {
-              covers[n][last + 1] = {total, {first, last, row}};
-            }
-          }
-        }
-      }
-      if (covers[n][size].cost < covers[best][size].cost) best = n;
-    }
-    std::vector<Interval> intervals(best);
-    for (size_t end = size; best > 0; end = intervals[--best].first) {
-      intervals[best - 1] = covers[best][end].last;
-    }
-    return intervals;
+  Row& RowOf(const Interval& interval) {
+    return segments_[interval.last].rows[interval.row];
   }
 
-  const Tiling& TilingOf(const Interval& interval) const {
-    const size_t candidate = rows_[interval.last][interval.row].candidate;
-    return segments_[interval.last].found.candidates[candidate].tiling;
+  const Tiling& TilingOf(const Interval& interval) {
+    const Segment& own = segments_[interval.last];
+    return own.found.candidates[RowOf(interval).candidate].tiling;
+  }
+
+  // Whether a row turns out to lose to the baseline where it had seemed not to.
+  bool PenaliseLosses(const std::vector<Interval>& intervals) {
+    cut_ = cut_ || (should_stop_ && should_stop_());
+    if (!guard_ || cut_) return false;
+    bool any = false;
+    for (const Interval& interval : intervals) {
+      for (size_t i = interval.first; i <= interval.last; ++i) {
+        Service& service = RowOf(interval).services[i];
+        if (service.loss) continue;
+        service.loss =
+            guard_->WorstLoss(TilingOf(interval), segments_[interval.last].top,
+                              segments_[i].low, segments_[i].top);
+        if (service.loss->share <= kToleratedLoss) continue;
+        service.cost += kLossPrice + service.loss->share;
+        any = true;
+      }
+    }
+    return any;
+  }
+
+  Loss WorstLossOf(const Interval& interval) {
+    Loss worst;
+    for (size_t i = interval.first; i <= interval.last; ++i) {
+      const Loss loss = RowOf(interval).services[i].loss.value_or(Loss());
+      if (loss.share > worst.share) worst = loss;
+    }
+    return worst;
+  }
+
+  // Gives the program more to choose from where the cover still loses: first
+  // finer segments, then more intervals. Returns whether there was more to
+  // give.
+  bool MakeRoomAtLosses(const std::vector<Interval>& intervals) {
+    if (cut_ || gave_up_) return false;
+    std::set<int64_t> tops;
+    double worst = 0;
+    for (const Interval& interval : intervals) {
+      for (size_t i = interval.first; i <= interval.last; ++i) {
+        const Loss loss = RowOf(interval).services[i].loss.value_or(Loss());
+        worst = std::max(worst, loss.share);
+        if (loss.share > kToleratedLoss)
+          tops.merge(TopsNear(loss.m, segments_[i]));
+      }
+    }
+    if (!tops.empty() && rounds_of_cuts_++ < kRoundsOfCuts) {
+      for (const int64_t top : tops) CutAt(top);
+      return true;
+    }
+    if (worst <= kNotableLoss) return false;
+    // Many intervals are worth having only if they end every notable loss.
+    if (most_intervals_ == kUtmostIntervals) {
+      most_intervals_ = kUsualIntervals;
+      gave_up_ = true;
+    } else {
+      most_intervals_ = kUtmostIntervals;
+      rounds_of_cuts_ = 0;
+    }
+    return true;
+  }
+
+  // Makes `top`, which lies inside a segment, the top of a new one.
+  void CutAt(int64_t top) {
+    const size_t lower = SegmentOf(top);
+    const auto offset = static_cast<std::ptrdiff_t>(lower);
+    const int64_t low = std::exchange(segments_[lower].low, top + 1);
+    std::erase_if(segments_[lower].probes, [&](int64_t m) { return m <= top; });
+    segments_.insert(segments_.begin() + offset, SegmentOver(low, top));
+    for (size_t index = lower + 1; index < segments_.size(); ++index) {
+      Segment& own = segments_[index];
+      for (Row& row : own.rows) {
+        const Service whole = row.services[lower];
+        row.services.insert(row.services.begin() + offset, whole);
+        if (whole.cost == kInfinity) continue;
+        for (const size_t i : {lower, lower + 1})
+          row.services[i] = ServiceOf(row, own, segments_[i]);
+      }
+    }
+    // If it has no rows of its own, those from above still serve it.
+    SearchSegment(lower);
   }
 
   // An M for which an interval's row gives no legal tiling.
@@ -270,13 +296,19 @@ class RangePlanner {
       const Segment& segment = segments_[interval.last];
       Choice choice = segment.choice;
       if (interval.row > 0) {
-        choice = {rows_[interval.last][interval.row].candidate, choice.chosen,
+        choice = {RowOf(interval).candidate, choice.chosen,
                   "best at m_max, but slower over the whole interval"};
       }
       Plan& plan = plans.emplace_back(
           PlanOf(At(segment.top), segment.found, choice, terms_.top));
       plan.m_min = segments_[interval.first].low;
       plan.m_max = segment.top;
+      if (const Loss loss = WorstLossOf(interval); loss.share > kNotableLoss) {
+        AddWarning(absl::StrFormat("at m = %d this row is %.0f%% slower than "
+                                   "the baseline; plan that M alone",
+                                   loss.m, 100 * loss.share),
+                   plan);
+      }
       plan.cut = cut_;
       NoteGainOfRounding(query_, terms_, should_stop_, plan);
       cut_ = plan.cut;
@@ -312,8 +344,10 @@ class RangePlanner {
   SearchTerms terms_;
   const ShouldStop& should_stop_;
   std::vector<Segment> segments_;
-  std::vector<std::vector<Row>>
-      rows_;  // By segment; the policy's choice first.
+  std::optional<BaselineGuard> guard_;
+  size_t most_intervals_ = kUsualIntervals;
+  int rounds_of_cuts_ = 0;
+  bool gave_up_ = false;  // On avoiding every loss.
   bool cut_ = false;
 };
 

@@ -1,28 +1,23 @@
 #include "planner/search.h"
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "domain/canonical.h"
-#include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
-#include "executor/schedule/schedule.h"
-#include "planner/canonical_planner.h"
 #include "planner/no_plan.h"
 
 namespace cubeplan {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// The neighbours that are emulated for each stage, and how much slower than the
-// winner a tiling may look and still be emulated: the estimate cannot tell
-// closer times apart.
+// The neighbours that are emulated for each stage.
 constexpr size_t kNeighboursPerStage = 3;
-constexpr double kEstimateSlack = 1.02;
+// The width of the beam over all options, where a fast search needs one.
+constexpr size_t kLeastFullWidth = 4;
 // A round of neighbours must gain this much to earn another.
 constexpr double kWorthwhileGain = 1.002;
 // Runners-up may be this much slower than the answer.
@@ -30,23 +25,6 @@ constexpr double kRunnerUpSlack = 2;
 // Of a sweep's thousands of results, the policy sees this many and as many
 // structures.
 constexpr size_t kSweepResults = 2 * kMaxTop;
-// A plan that rounds C once says so if it gives up more speed than this.
-constexpr double kNotableRoundingGain = 1.05;
-
-// Whether the tiling rounds C more than once, and the query does not allow
-// that.
-bool RoundsUnasked(const BoundQuery& query, const Tiling& tiling) {
-  const Kernel& kernel = *query.kernel;
-  if (!kernel.CanRound(query.workload)) return false;
-  const auto breaches = [&](const Workload& workload) {
-    return std::ranges::count(kernel.Check(workload, tiling),
-                              Violation::Severity::kTolerated,
-                              &Violation::severity);
-  };
-  Workload freer = query.workload;
-  freer.constraints.allow_rounding = true;
-  return breaches(freer) < breaches(query.workload);
-}
 
 class Searcher {
  public:
@@ -100,7 +78,10 @@ class Searcher {
     if (!IsBlank(query_.cells) && !explorer_.First()) return {};
     std::vector<TimedTiling> list =
         beam(Breadth::kCommon, budget_.common_width, kInfinity);
-    if (!list.empty() && budget_.full_width == 0) return list;
+    // Even a fast search looks further where it has nothing as good as the
+    // baseline, which the rules or the filter may have kept out.
+    if (!list.empty() && budget_.full_width == 0 && !TrailsBaseline(list[0]))
+      return list;
     if (list.empty()) {
       const std::optional<Tiling> first = explorer_.First();
       if (!first) return list;
@@ -108,11 +89,18 @@ class Searcher {
     }
     if (explorer_.Stopped()) return list;
     std::ranges::move(
-        beam(Breadth::kAll, std::max<size_t>(budget_.full_width, 1),
+        beam(Breadth::kAll, std::max(budget_.full_width, kLeastFullWidth),
              list.front().timing.task_us * slack),
         std::back_inserter(list));
     KeepFastest(query_, results, true, list);
     return list;
+  }
+
+  bool TrailsBaseline(const TimedTiling& best) const {
+    return found_.baseline && found_.candidates.empty() &&
+           IsBlank(query_.cells) &&
+           best.timing.task_us >
+               found_.baseline->timing.task_us * kEstimateSlack;
   }
 
   TimedTiling Time(const Tiling& tiling) const {
@@ -284,45 +272,26 @@ void SearchUnderLowerMargins(const BoundQuery& query, const SearchTerms& terms,
   KeepFastest(query, candidates.size(), false, candidates);
 }
 
-// The cells in which `other` differs, such as "base_m 256, base_n 128".
-std::string Differences(const Tiling& answer, const Tiling& other) {
-  std::string text;
-  if (other.template_name != answer.template_name) {
-    text = absl::StrCat("template ", other.template_name);
-  }
-  for (const TilingField& field : TilingFields()) {
-    if (field.Of(other) != field.Of(answer)) {
-      absl::StrAppend(&text, text.empty() ? "" : ", ", field.column, " ",
-                      field.Of(other));
-    }
-  }
-  return text;
-}
-
-std::vector<Alternative> RunnersUp(const BoundQuery& query,
-                                   const SearchResult& result,
-                                   const Tiling& answer, size_t count) {
-  std::vector<Alternative> runners_up;
-  if (count == 0) return runners_up;
-  std::vector<Structure> seen = {StructureOf(query, answer)};
-  for (const TimedTiling& timed : result.others) {
-    const Structure structure = StructureOf(query, timed.tiling);
-    if (std::ranges::find(seen, structure) != seen.end()) continue;
-    seen.push_back(structure);
-    runners_up.push_back({timed.tiling, timed.timing.task_us,
-                          Differences(answer, timed.tiling)});
-    if (runners_up.size() == count) break;
-  }
-  return runners_up;
-}
-
 }  // namespace
+
+bool RoundsUnasked(const BoundQuery& query, const Tiling& tiling) {
+  const Kernel& kernel = *query.kernel;
+  if (!kernel.CanRound(query.workload)) return false;
+  const auto breaches = [&](const Workload& workload) {
+    return std::ranges::count(kernel.Check(workload, tiling),
+                              Violation::Severity::kTolerated,
+                              &Violation::severity);
+  };
+  Workload freer = query.workload;
+  freer.constraints.allow_rounding = true;
+  return breaches(freer) < breaches(query.workload);
+}
 
 SearchBudget BudgetOf(Effort effort) {
   if (effort == Effort::kFast) return {.common_width = 1};
   return {.common_width = 1,
-          .full_width = 12,
-          .shortlist = 8,
+          .full_width = 8,
+          .shortlist = 4,
           .neighbour_rounds = 2,
           .sweep_width = effort == Effort::kExhaustive ? 4096U : 0U};
 }
@@ -345,114 +314,6 @@ SearchResult Search(const BoundQuery& query, const SearchTerms& terms,
     result.cut |= wider.cut;
   }
   return result;
-}
-
-Choice ChooseAmong(const BoundQuery& query, const SearchResult& result) {
-  using Role = Contender::Role;
-  std::vector<Contender> contenders;
-  contenders.reserve(result.candidates.size());
-  std::optional<Margins> margins;
-  if (result.baseline && result.baseline_runs)
-    margins.emplace(query, result.baseline->tiling, result.baseline->timing);
-  // Warnings only break ties, and are costly to word.
-  const double tie_us =
-      result.baseline_runs
-          ? kInfinity
-          : result.candidates.front().timing.task_us * (1 + kTieShare);
-  for (const TimedTiling& timed : result.candidates) {
-    Role role = Role::kCandidate;
-    if (result.baseline && timed.tiling == result.baseline->tiling) {
-      role = result.baseline_runs ? Role::kRunningBaseline : Role::kBaseline;
-    }
-    const Confidence confidence =
-        query.kernel->EvidenceFor(query.workload, timed.tiling).confidence;
-    contenders.push_back(
-        {.cores = timed.tiling.cores,
-         .predicted_us = timed.timing.task_us,
-         .confidence = confidence,
-         .margin = margins
-                       ? margins->Of(timed.tiling.template_name ==
-                                         result.baseline->tiling.template_name,
-                                     confidence)
-                       : 0,
-         .role = role,
-         .has_warning =
-             timed.timing.task_us <= tie_us &&
-             !query.kernel->Check(query.workload, timed.tiling).empty()});
-  }
-  return Choose(contenders);
-}
-
-Plan PlanOf(const BoundQuery& query, const SearchResult& result,
-            const Choice& choice, int64_t top) {
-  TimedTiling answer = result.candidates[choice.chosen];
-  // Only the vector cores need a workspace, and only a schedule knows its size.
-  if (answer.time_kind == TimeKind::kEstimated &&
-      answer.timing.pipe_us[Pipe::kVector] > 0) {
-    answer.workspace_bytes = WorkspaceBytes(
-        query.kernel->BuildSchedule(query.workload, answer.tiling));
-  }
-  Plan plan = DescribeTimed(query, std::move(answer));
-  AddWarning(result.warning, plan);
-  if (result.baseline) {
-    plan.baseline = {result.baseline->tiling, result.baseline->timing.task_us};
-    plan.baseline_approximate = result.baseline_approximate;
-  }
-  if (choice.passed_over) {
-    const TimedTiling& other = result.candidates[*choice.passed_over];
-    plan.passed_over = {other.tiling, other.timing.task_us,
-                        absl::StrCat(choice.why_passed_over, "; it has ",
-                                     Differences(*plan.tiling, other.tiling))};
-  }
-  plan.runners_up = RunnersUp(query, result, *plan.tiling, top - 1);
-  AddStock(query, plan);
-  plan.cut = result.cut;
-  return plan;
-}
-
-void NoteGainOfRounding(const BoundQuery& query, SearchTerms terms,
-                        const ShouldStop& should_stop, Plan& plan) {
-  if (terms.budget.shortlist == 0 || plan.cut || query.cells.single_k ||
-      query.workload.constraints.allow_rounding ||
-      !query.kernel->CanRound(query.workload) ||
-      plan.predicted_us <= kNotableRoundingGain * plan.bound_us) {
-    return;
-  }
-  BoundQuery freer = query;
-  freer.workload.constraints.allow_rounding = true;
-  terms.top = 1;
-  const SearchResult result = Search(freer, terms, should_stop);
-  plan.cut = result.cut;
-  if (result.candidates.empty()) return;
-  const TimedTiling& best =
-      result.candidates[ChooseAmong(freer, result).chosen];
-  const double gain = plan.predicted_us / best.timing.task_us;
-  if (!RoundsUnasked(query, best.tiling) || gain <= kNotableRoundingGain)
-    return;
-  AddWarning(absl::StrFormat("with --allow-rounding it would be %.2fx as fast, "
-                             "but would round C once for each slice of K",
-                             gain),
-             plan);
-}
-
-absl::StatusOr<Plan> canonical::FindPlan(const CanonicalQuery& asked,
-                                         const ShouldStop& should_stop) {
-  const Query& query = *asked;
-  CUBEPLAN_RETURN_IF_ERROR(CheckIsOneM(query));
-  CUBEPLAN_ASSIGN_OR_RETURN(BoundQuery bound, Bind(asked));
-  const SearchTerms terms = TermsOf(query, bound);
-  const SearchResult result = Search(bound, terms, should_stop);
-  Plan plan =
-      result.candidates.empty()
-          ? ExplainNoPlan(bound)
-          : PlanOf(bound, result, ChooseAmong(bound, result), terms.top);
-  if (plan.status == PlanStatus::kOk) {
-    NoteGainOfRounding(bound, terms, should_stop, plan);
-  } else {
-    AddStock(bound, plan);
-  }
-  plan.effort = query.effort;
-  return plan;
 }
 
 }  // namespace cubeplan

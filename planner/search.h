@@ -1,9 +1,8 @@
 #ifndef CUBEPLAN_PLANNER_SEARCH_H_
 #define CUBEPLAN_PLANNER_SEARCH_H_
 
-// The search for one M, in the parts that the planner of ranges shares:
-// Search() gathers timed candidates, ChooseAmong() applies the policy, and
-// PlanOf() writes the answer.
+// The search for one M, which gathers timed candidates. answer.h makes a plan
+// of them. The planner of ranges uses both.
 
 #include <cstddef>
 #include <cstdint>
@@ -20,6 +19,9 @@
 #include "planner/policy.h"
 
 namespace cubeplan {
+
+// The estimate cannot tell times apart whose ratio is below this.
+inline constexpr double kEstimateSlack = 1.02;
 
 // How much work a search does, in evaluations and never in seconds.
 struct SearchBudget {
@@ -63,18 +65,9 @@ struct SearchResult {
 SearchResult Search(const BoundQuery& query, const SearchTerms& terms,
                     const ShouldStop& should_stop);
 
-// These take a result with at least one candidate.
-
-Choice ChooseAmong(const BoundQuery& query, const SearchResult& result);
-
-// Leaves `effort` to the caller.
-Plan PlanOf(const BoundQuery& query, const SearchResult& result,
-            const Choice& choice, int64_t top);
-
-// Searches again with `allow_rounding`, and tells in the plan's message of a
-// notable gain. A search that only estimates goes without.
-void NoteGainOfRounding(const BoundQuery& query, SearchTerms terms,
-                        const ShouldStop& should_stop, Plan& plan);
+// Whether the tiling rounds C more than once, and the query does not allow
+// that.
+bool RoundsUnasked(const BoundQuery& query, const Tiling& tiling);
 
 }  // namespace cubeplan
 

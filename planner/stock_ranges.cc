@@ -9,6 +9,7 @@
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
 #include "kernels/stock/choice.h"
+#include "planner/answer.h"
 #include "planner/no_plan.h"
 
 namespace cubeplan {

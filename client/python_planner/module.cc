@@ -14,6 +14,7 @@
 #include "domain/canonical.h"
 #include "domain/status_macros.h"
 #include "kernels/families.h"
+#include "planner/canonical_planner.h"
 #include "planner/planner.h"
 #include "proto/convert.h"
 
@@ -38,15 +39,20 @@ Bytes Serialised(const absl::StatusOr<Value>& value) {
 
 absl::StatusOr<std::vector<Plan>> Search(const Query& query,
                                          const ShouldStop& should_stop) {
+  CUBEPLAN_ASSIGN_OR_RETURN(const CanonicalQuery asked, Canonicalise(query));
   const Clock::time_point start = Clock::now();
   std::vector<Plan> plans(1);
   if (query.m_min > 0) {
-    CUBEPLAN_ASSIGN_OR_RETURN(plans, FindRangePlans(query, should_stop));
+    CUBEPLAN_ASSIGN_OR_RETURN(plans,
+                              canonical::FindRangePlans(asked, should_stop));
   } else {
-    CUBEPLAN_ASSIGN_OR_RETURN(plans[0], FindPlan(query, should_stop));
+    CUBEPLAN_ASSIGN_OR_RETURN(plans[0],
+                              canonical::FindPlan(asked, should_stop));
   }
   const double each_us = SecondsSince(start) * 1e6 / plans.size();
   for (Plan& plan : plans) plan.search_us = each_us;
+  CUBEPLAN_RETURN_IF_ERROR(
+      canonical::AddStockTimes(asked, absl::MakeSpan(plans)));
   return plans;
 }
 

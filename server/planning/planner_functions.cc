@@ -3,8 +3,13 @@
 namespace cubeplan {
 
 PlannerFunctions RealPlanner() {
-  return {canonical::FindPlan, canonical::FindRangePlans, canonical::Evaluate,
-          canonical::Verify,   canonical::Explain,        Calibrate,
+  return {canonical::FindPlan,
+          canonical::FindRangePlans,
+          canonical::AddStockTimes,
+          canonical::Evaluate,
+          canonical::Verify,
+          canonical::Explain,
+          Calibrate,
           Versions()};
 }
 

@@ -14,6 +14,7 @@ namespace cubeplan {
 struct PlannerFunctions {
   std::function<decltype(canonical::FindPlan)> find_plan;
   std::function<decltype(canonical::FindRangePlans)> find_range_plans;
+  std::function<decltype(canonical::AddStockTimes)> add_stock_times;
   std::function<decltype(canonical::Evaluate)> evaluate;
   std::function<decltype(canonical::Verify)> verify;
   std::function<decltype(canonical::Explain)> explain;

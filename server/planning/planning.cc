@@ -337,6 +337,10 @@ TaskResult Planning::Search(const CanonicalQuery& query,
   const absl::Duration time_run = end - Workers::TimePaused() - start;
   if (!result.answer.status.ok()) return result;
   std::vector<Plan>& plans = result.answer.plans;
+  if (absl::Status status =
+          planner_.add_stock_times(query, absl::MakeSpan(plans));
+      !status.ok())
+    return {{.status = std::move(status)}};
   if (std::ranges::any_of(plans, &Plan::cut)) {
     metrics_.Count(Metrics::Event::kCutSearch);
   } else if (std::ranges::count(plans, PlanStatus::kError, &Plan::status) ==

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "domain/query.h"
 #include "kernels/registry.h"
+#include "planner/planner.h"
 #include "tests/random/random_case.h"
 #include "tests/support/status_matchers.h"
 
@@ -23,6 +25,22 @@ inline Query QueryOf(int64_t m, int64_t n, int64_t k,
 inline bool Obeys(const Query& query, const Tiling& tiling) {
   const BoundQuery bound = ValueOrFail(Bind(query));
   return BreaksNoRule(bound.kernel->Check(bound.workload, tiling));
+}
+
+inline Plan PlanFor(Query query, Effort effort = Effort::kNormal) {
+  query.effort = effort;
+  return ValueOrFail(FindPlan(query));
+}
+
+inline bool Says(const Plan& plan, absl::string_view text) {
+  return absl::StrContains(plan.message, text);
+}
+
+// The operator's own tiling may have a breach that silicon tolerates.
+inline bool ObeysOrAlreadyRuns(const Query& query, const Plan& plan) {
+  return Obeys(query, *plan.tiling) ||
+         (query.kernel == "matmul_v3" && plan.baseline &&
+          plan.tiling == plan.baseline->tiling);
 }
 
 }  // namespace cubeplan

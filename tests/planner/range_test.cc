@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -25,7 +26,7 @@ void ExpectLegalCover(const Query& query, int64_t m_min,
   BoundQuery bound = ValueOrFail(Bind(query));
   // An operator with no lever tiles each M anew, and so has more intervals.
   const bool has_lever = bound.kernel->WhyNoLever(bound.workload).empty();
-  EXPECT_LE(plans.size(), has_lever ? 16 : 2048) << Label(query);
+  EXPECT_LE(plans.size(), has_lever ? 64 : 2048) << Label(query);
   int64_t next = m_min;
   for (const Plan& plan : plans) {
     ASSERT_EQ(plan.status, PlanStatus::kOk) << Label(query) << plan.message;
@@ -195,6 +196,59 @@ TEST(RangeTest, LosesLittleAgainstTuningEachM) {
     }
   }
   EXPECT_LT(loss / count, 0.05);
+}
+
+// How much slower than the baseline each plan is at its worst M, emulated.
+std::vector<double> WorstLosses(const Query& query,
+                                const std::vector<Plan>& plans) {
+  BoundQuery bound = ValueOrFail(Bind(query));
+  std::vector<double> losses;
+  for (const Plan& plan : plans) {
+    Problem at_top = query.problem;
+    at_top.m = plan.m_max;
+    double& worst = losses.emplace_back(0);
+    for (int64_t m = plan.m_min; m <= plan.m_max; ++m) {
+      bound.workload.problem.m = m;
+      const TimedTiling own =
+          EmulateTiling(bound, AdaptToM(at_top, *plan.tiling, m));
+      const auto baseline =
+          FastestVariant(bound, bound.kernel->VendorBaseline(bound.workload));
+      worst =
+          std::max(worst, own.timing.task_us / baseline->timing.task_us - 1);
+    }
+  }
+  return losses;
+}
+
+TEST(RangeTest, NoMIsNotablySlowerThanItsBaseline) {
+  Query wide = QueryOf(1024, 3072, 6144, "matmul_api", "910B4");
+  Query narrow = QueryOf(1024, 256, 6528, "matmul_api", "950PR_9589");
+  for (Query* query : {&wide, &narrow}) {
+    Problem& p = query->problem;
+    p.a_dtype = p.b_dtype = p.c_dtype = DataType::kFp32;
+    for (const Effort effort : {Effort::kFast, Effort::kNormal}) {
+      query->effort = effort;
+      const std::vector<Plan> plans = RangeFor(*query, 1);
+      EXPECT_LE(plans.size(), 16);
+      EXPECT_LE(std::ranges::max(WorstLosses(*query, plans)), 0.03)
+          << Label(*query);
+    }
+  }
+}
+
+// MatMulV3 launches all cores to repack so narrow a B, and an adapted row
+// launches only those that have a block.
+TEST(RangeTest, ARowThatCannotMatchTheBaselineSaysSo) {
+  const Query query = QueryOf(512, 22, 960, "matmul_v3", "910B4");
+  const std::vector<Plan> plans = RangeFor(query, 1);
+  EXPECT_LE(plans.size(), 16);
+  const std::vector<double> losses = WorstLosses(query, plans);
+  ASSERT_GT(std::ranges::max(losses), 0.03);
+  for (size_t i = 0; i < plans.size(); ++i) {
+    EXPECT_EQ(absl::StrContains(plans[i].message, "slower than the baseline"),
+              losses[i] > 0.03)
+        << plans[i].m_max << ": " << losses[i];
+  }
 }
 
 TEST(RangeTest, KeepsPinsInEveryRow) {

@@ -1,4 +1,4 @@
-// Prints the RTT in microseconds, for hook.py, which pins it to one core.
+// Prints the RTT in microseconds, for hook.py.
 
 #include <cstdio>
 

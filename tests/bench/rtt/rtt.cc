@@ -1,7 +1,9 @@
 #include "tests/bench/rtt/rtt.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
+#include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -20,9 +22,33 @@ class EmptyService final : public v1::Store::Service {
   }
 };
 
+// A thread that has just ended is no failure.
+bool PlaceAllThreads(const cpu_set_t& cores) {
+  std::error_code error;
+  for (const auto& thread :
+       std::filesystem::directory_iterator("/proc/self/task", error)) {
+    const pid_t id = std::stoi(thread.path().filename());
+    if (sched_setaffinity(id, sizeof cores, &cores) != 0 && errno != ESRCH)
+      return false;
+  }
+  return !error;
+}
+
 }  // namespace
 
+OnOneCore::OnOneCore() : before_() {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  if (sched_getaffinity(0, sizeof before_, &before_) != 0 ||
+      !PlaceAllThreads(one))
+    throw std::runtime_error("cannot pin the benchmark to one core");
+}
+
+OnOneCore::~OnOneCore() { PlaceAllThreads(before_); }
+
 double MeasureRttUs(int calls) {
+  const OnOneCore pinned;
   using Clock = std::chrono::steady_clock;
   EmptyService service;
   int port = 0;

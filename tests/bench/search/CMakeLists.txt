@@ -1,2 +1,2 @@
 cubeplan_benchmark(search cubeplan::planner cubeplan::formats cubeplan::bench_rtt
-  Threads::Threads)
+  cubeplan::random Threads::Threads)

@@ -15,6 +15,7 @@
 #include <limits>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <random>
 #include <set>
 #include <string>
@@ -25,13 +26,16 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "domain/arith.h"
+#include "domain/canonical.h"
 #include "domain/m_range.h"
 #include "domain/type_facts.h"
 #include "domain/warnings.h"
+#include "planner/canonical_planner.h"
 #include "planner/describe.h"
 #include "planner/planner.h"
 #include "tests/bench/rtt/rtt.h"
 #include "tests/bench/targets.h"
+#include "tests/random/random_case.h"
 #include "tests/support/shared_rows.h"
 
 namespace cubeplan {
@@ -87,10 +91,27 @@ double EmulatedUs(const Query& query, const Tiling& tiling) {
   return EmulateTiling(Bind(query).value(), tiling).timing.task_us;
 }
 
-double SearchUs(const Query& query, Effort effort) {
+// As the column `search_us` has it: without timing the stock operator.
+double SearchUs(Query query, Effort effort) {
+  query.effort = effort;
+  const CanonicalQuery asked = Canonicalise(query).value();
   std::vector<double> times(5);
-  for (double& us : times) us = TimeUs([&] { PlanAt(query, effort); });
+  for (double& us : times) {
+    us = TimeUs([&] { (void)canonical::FindPlan(asked, {}).value(); });
+  }
   return Median(times);
+}
+
+// In per cent, emulated. `query` is for the M of `tiling`.
+double LossToBaseline(const BoundQuery& query, const Tiling& tiling,
+                      const TimedTiling& baseline) {
+  return 100 * (EmulateTiling(query, tiling).timing.task_us /
+                    baseline.timing.task_us -
+                1);
+}
+
+std::optional<TimedTiling> BaselineOf(const BoundQuery& query) {
+  return FastestVariant(query, query.kernel->VendorBaseline(query.workload));
 }
 
 // Those that the kernel supports and that have a legal plan.
@@ -110,18 +131,24 @@ std::vector<Shape> LoadShapes(const std::string& chip,
 }
 
 void BenchSpeed(const std::vector<Shape>& shapes) {
-  const double rtt_us = MeasureRttUs();
-  absl::PrintF("an empty gRPC call (RTT) takes %.1f us\n", rtt_us);
+  // The speed of a shared core drifts, so each few shapes have their own RTT.
+  constexpr size_t kShapesPerRtt = 10;
+  const OnOneCore pinned;
   for (const auto& [effort, most] :
-       {std::pair(Effort::kFast, 4), std::pair(Effort::kNormal, 400)}) {
+       {std::pair(Effort::kFast, 1.5), std::pair(Effort::kNormal, 60.0)}) {
+    std::vector<double> rtts;
     std::vector<double> times;
-    times.reserve(shapes.size());
-    for (const Shape& shape : shapes)
+    std::vector<double> ratios;
+    for (const Shape& shape : shapes) {
+      if (times.size() % kShapesPerRtt == 0) rtts.push_back(MeasureRttUs(500));
       times.push_back(SearchUs(shape.query, effort));
+      ratios.push_back(times.back() / rtts.back());
+    }
     bench::AtMost(
-        absl::StrFormat("%s search (%.0f us; slowest %.0f us)", NameOf(effort),
-                        Median(times), std::ranges::max(times)),
-        Median(times) / rtt_us, "RTT", most);
+        absl::StrFormat("%s search (%.0f us; slowest %.0f us; RTT %.0f us)",
+                        NameOf(effort), Median(times), std::ranges::max(times),
+                        Median(rtts)),
+        Median(ratios), "RTT", most);
   }
   const auto cube_us = [&](int64_t size) {
     Query query = shapes.front().query;
@@ -157,25 +184,53 @@ void BenchEfforts(const std::vector<Shape>& shapes) {
   std::vector<double> fast(shapes.size());
   std::vector<double> normal(shapes.size());
   std::vector<double> times(shapes.size());
+  std::vector<double> to_baseline(shapes.size());
   OnThreads(2, shapes.size(), [&](size_t i) {
     const Query& query = shapes[i].query;
     double best_us = 0;
     times[i] = TimeUs(
         [&] { best_us = PlanAt(query, Effort::kExhaustive).predicted_us; });
-    normal[i] = 100 * (shapes[i].normal.predicted_us / best_us - 1);
-    fast[i] =
-        100 *
-        (EmulatedUs(query, *PlanAt(query, Effort::kFast).tiling) / best_us - 1);
+    const Plan& plan = shapes[i].normal;
+    const double fast_us =
+        EmulatedUs(query, *PlanAt(query, Effort::kFast).tiling);
+    normal[i] = 100 * (plan.predicted_us / best_us - 1);
+    fast[i] = 100 * (fast_us / best_us - 1);
+    if (!plan.baseline) return;
+    to_baseline[i] = 100 * (std::max({fast_us, plan.predicted_us, best_us}) /
+                                plan.baseline->predicted_us -
+                            1);
   });
   absl::PrintF("exhaustive search takes %.2f s; slowest %.2f s\n",
                Median(times) / 1e6, std::ranges::max(times) / 1e6);
-  for (const auto& [name, losses, most] :
-       {std::tuple("normal", normal, 1), std::tuple("fast", fast, 5)}) {
-    bench::AtMost(
-        absl::StrFormat("mean loss of %s against exhaustive (worst %.1f%%)",
-                        name, std::ranges::max(losses)),
-        Mean(losses), "%", most);
+  for (const auto& [name, losses, mean, worst] :
+       {std::tuple("normal", normal, 0.3, 5),
+        std::tuple("fast", fast, 2.0, 12)}) {
+    bench::AtMost(absl::StrFormat("mean loss of %s against exhaustive", name),
+                  Mean(losses), "%", mean);
+    bench::AtMost("  worst", std::ranges::max(losses), "%", worst);
   }
+  bench::AtMost("worst loss of any effort against the baseline",
+                std::ranges::max(to_baseline), "%", 3);
+}
+
+// On all kernels and chips. Only a baseline that keeps every rule counts, since
+// a search may not answer with another.
+void BenchRandomProblems() {
+  constexpr size_t kProblems = 20'000;
+  std::vector<double> losses(kProblems);
+  OnThreads(2, kProblems, [&](size_t seed) {
+    const Query query = RandomQuery(seed);
+    const Plan plan = PlanAt(query, Effort::kFast);
+    const BoundQuery bound = Bind(query).value();
+    if (plan.baseline && BreaksNoRule(bound.kernel->Check(
+                             bound.workload, plan.baseline->tiling))) {
+      losses[seed] =
+          LossToBaseline(bound, plan.tiling.value(),
+                         EmulateTiling(bound, plan.baseline->tiling));
+    }
+  });
+  bench::AtMost("  of fast, on 20,000 random problems",
+                std::ranges::max(losses), "%", 3);
 }
 
 // Draws a few cells without regard to the search space; the family fills in
@@ -245,14 +300,16 @@ struct RangeFigures {
   double intervals = 0;
   double illegal = 0;
   double loss_percent = 0;
+  double worst_to_baseline_percent = 0;
   double time_us = 0;
 };
 
-RangeFigures MeasureRange(Query query) {
+RangeFigures MeasureRange(Query query, Effort effort) {
   // A prime, so that the M tuned one by one meet every remainder.
   constexpr int64_t kTunedStride = 13;
   query.problem.m = 2048;
   query.m_min = 1;
+  query.effort = effort;
   std::vector<Plan> plans;
   RangeFigures figures;
   figures.time_us = TimeUs([&] { plans = FindRangePlans(query).value(); });
@@ -268,9 +325,16 @@ RangeFigures MeasureRange(Query query) {
       bound.workload.problem.m = query.problem.m = m;
       if (!BreaksNoRule(bound.kernel->Check(bound.workload, tiling))) {
         ++figures.illegal;
-      } else if (m % kTunedStride == 1) {
+        continue;
+      }
+      if (const std::optional<TimedTiling> baseline = BaselineOf(bound)) {
+        figures.worst_to_baseline_percent =
+            std::max(figures.worst_to_baseline_percent,
+                     LossToBaseline(bound, tiling, *baseline));
+      }
+      if (m % kTunedStride == 1) {
         losses.push_back(EmulateTiling(bound, tiling).timing.task_us /
-                             PlanAt(query, Effort::kNormal).predicted_us -
+                             PlanAt(query, effort).predicted_us -
                          1);
       }
     }
@@ -280,7 +344,7 @@ RangeFigures MeasureRange(Query query) {
 }
 
 // Over the distinct weights of the inference shapes.
-void BenchRanges(const std::vector<Shape>& shapes) {
+void BenchRanges(const std::vector<Shape>& shapes, Effort effort) {
   std::vector<Query> weights;
   std::set<std::tuple<int64_t, int64_t, int64_t>> seen;
   for (const Shape& shape : shapes) {
@@ -292,13 +356,14 @@ void BenchRanges(const std::vector<Shape>& shapes) {
   }
   std::vector<RangeFigures> all(weights.size());
   OnThreads(2, all.size(),
-            [&](size_t i) { all[i] = MeasureRange(weights[i]); });
+            [&](size_t i) { all[i] = MeasureRange(weights[i], effort); });
   const auto column = [&](double RangeFigures::* field) {
     std::vector<double> values(all.size());
     std::ranges::transform(all, values.begin(), field);
     return values;
   };
-  absl::PrintF("M from 1 to 2048, for %d weights: %.0f ms each\n", all.size(),
+  absl::PrintF("M from 1 to 2048 at %s effort, for %d weights: %.0f ms each\n",
+               NameOf(effort), all.size(),
                Median(column(&RangeFigures::time_us)) / 1e3);
   bench::AtMost("  most intervals",
                 std::ranges::max(column(&RangeFigures::intervals)), "", 16);
@@ -309,6 +374,10 @@ void BenchRanges(const std::vector<Shape>& shapes) {
       absl::StrFormat("  mean loss against tuning each M (worst weight %.1f%%)",
                       std::ranges::max(losses)),
       Mean(losses), "%", 3);
+  bench::AtMost(
+      "  worst loss of any M against the baseline",
+      std::ranges::max(column(&RangeFigures::worst_to_baseline_percent)), "%",
+      3);
 }
 
 // On the three chips of the file.
@@ -404,8 +473,10 @@ int Run(const std::vector<std::string>& arguments) {
   BenchSpeed(shapes);
   BenchThreads(shapes);
   BenchEfforts(shapes);
+  BenchRandomProblems();
   BenchAgainstRandom(shapes);
-  BenchRanges(shapes);
+  BenchRanges(shapes, Effort::kNormal);
+  BenchRanges(shapes, Effort::kFast);
   BenchAgainstVendorTiler();
   ReportGainsOverStock(shapes);
   ReportGains(shapes);
