@@ -17,6 +17,14 @@ constexpr int64_t kRoundSides[] = {16,  32,  64,  128, 192,  256,
 
 using Tiles = absl::InlinedVector<std::pair<int64_t, int64_t>, 8>;
 
+// Under so few rows the time goes into reading B, and a tile's area says
+// little. A narrow tile reads a transposed B in long rows, which memory gives
+// fastest.
+bool PrefersLongRows(const Options& o, const TileRequest& request) {
+  constexpr int64_t kFewRows = 32;
+  return request.call.m <= kFewRows && o.p.trans_b && !request.whole_chip;
+}
+
 // The shortest side that needs no more tiles than `most` would.
 int64_t EvenSide(int64_t extent, int64_t most, int64_t unit) {
   return RoundUp(CeilDiv(extent, CeilDiv(extent, std::max(most, unit))), unit);
@@ -119,9 +127,6 @@ Tiles CommonTiles(const Options& o, const TileRequest& request) {
   constexpr int64_t kContiguousUnit = 64;
   // Under so short a K, FixPipe's share of the time is large.
   constexpr int64_t kShortKBytes = 4096;
-  // Under so few rows, the time goes into reading B. A narrow tile reads it in
-  // long rows, which memory gives fastest.
-  constexpr int64_t kFewRows = 32;
   const Extents& call = request.call;
   const Extents& units = request.units;
   const auto side = [&](int64_t extent, int64_t most, int64_t unit,
@@ -160,7 +165,7 @@ Tiles CommonTiles(const Options& o, const TileRequest& request) {
     tiles.emplace_back(height(64), width(area / height(64), 512));
   }
   if (is_probe) return tiles;
-  if (call.m <= kFewRows && o.p.trans_b && !request.whole_chip) {
+  if (PrefersLongRows(o, request)) {
     const int64_t rows = RoundUp(call.m, units.m);
     const int64_t most = std::max(ResidentColumns(o, rows, call.k), units.n);
     tiles.emplace_back(rows, side(call.n, most, units.n, false));
@@ -223,6 +228,7 @@ void ForEachTile(Options& o, const TileRequest& request,
     largest = std::min(
         largest, request.call.m * request.call.n / o.workload.usable_cores());
   }
+  if (PrefersLongRows(o, request)) largest = 0;
   for (const auto& [order, m, n] : tiles) {
     if (m * n * kLeastAreaShare >= largest && set_if_new(m, n)) then();
   }
