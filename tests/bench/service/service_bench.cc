@@ -2,13 +2,10 @@
 //
 // usage: service_bench [latency|fairness|herd|overload]
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <deque>
-#include <filesystem>
 #include <future>
 #include <latch>
 #include <mutex>
@@ -124,24 +121,10 @@ void TimeCache(const std::string& address) {
          [&](const Query& query) { return client->FindPlan(query); });
 }
 
-// The RTT is taken with both ends on one core, and a call that is compared with
-// it must be too. Later threads and servers inherit this.
-void PinAllThreadsToOneCore() {
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(sched_getcpu(), &one);
-  for (const auto& thread :
-       std::filesystem::directory_iterator("/proc/self/task")) {
-    if (sched_setaffinity(std::stoi(thread.path().filename()), sizeof one,
-                          &one) != 0 &&
-        errno != ESRCH) {
-      throw std::runtime_error("cannot pin the benchmark to one core");
-    }
-  }
-}
-
 void Latency() {
-  PinAllThreadsToOneCore();
+  // The RTT is taken on one core, and a call that is compared with it must be
+  // too.
+  const OnOneCore pinned;
   absl::PrintF("RTT: %.1f us\n", MeasureRttUs());
   for (const int64_t entries : {1000, 1'000'000}) {
     const TempFolder folder;
@@ -321,11 +304,10 @@ void Overload() {
 int main(int argc, char** argv) {
   const std::string only = argc > 1 ? argv[1] : "";
   try {
+    if (only.empty() || only == "latency") cubeplan::harness::Latency();
     if (only.empty() || only == "fairness") cubeplan::harness::Fairness();
     if (only.empty() || only == "herd") cubeplan::harness::Herd();
     if (only.empty() || only == "overload") cubeplan::harness::Overload();
-    // Last, as it leaves the process on one core.
-    if (only.empty() || only == "latency") cubeplan::harness::Latency();
   } catch (const std::exception& error) {
     absl::FPrintF(stderr, "%s\n", error.what());
     return 1;
