@@ -10,6 +10,9 @@ function(cubeplan_configure target)
   target_compile_options(${target} PRIVATE
     -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers
     $<$<BOOL:${PROJECT_IS_TOP_LEVEL}>:-Werror>)
+  # Clang 19 finds a deprecated call inside libstdc++ 12's own stable_sort.
+  target_compile_options(${target} PRIVATE
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 endfunction()
 
 # cubeplan_precompile(NAME HEADERS names [OPTIONS flags] LIBRARIES libs) compiles
