@@ -15,6 +15,9 @@ inline constexpr absl::string_view kRoundingRule = "split-k";
 // Its order of summation depends on M, though the query forbids that.
 inline constexpr absl::string_view kDeterministicRule = "deterministic";
 
+// A row of a range says so where it is this much slower than the baseline.
+inline constexpr double kNotableLoss = 0.03;
+
 inline bool WarnsOf(const Plan& plan, absl::string_view rule) {
   return std::ranges::find(plan.warned_rules, rule) != plan.warned_rules.end();
 }

@@ -13,19 +13,23 @@
 namespace cubeplan {
 namespace {
 
-// The M to look at after `m`. Times step up where a tile needs another fractal
+// The M to look at below `m`. Times step up where a tile needs another fractal
 // of rows, so the two ends of each fractal stand for what lies between them.
 // Under a transposed A, M is also the length of a row in memory, and each
-// differs. Above 4,096 the gaps grow, so that each doubling of M has as many.
+// differs. Above 4,096 a step counts for less and less, so the stretches grow,
+// until each doubling of M has eight.
 int64_t NextChecked(const Problem& problem, int64_t m) {
   constexpr int64_t kEveryUpTo = 64;
-  constexpr int64_t kGapsGrowFrom = 4096;
-  const auto growth = static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(2 * m / kGapsGrowFrom) | 1));
+  constexpr int64_t kGrowFrom = 4096;
+  if (m <= (problem.trans_a ? kGrowFrom : kEveryUpTo)) return m - 1;
+  const auto octave =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(m - 1)));
+  const int64_t growth = 2 * octave / kGrowFrom;
+  const int64_t stretch = std::max(
+      kFractalRows, std::min(kFractalRows * growth * growth, octave / 8));
   // An odd stride meets every remainder.
-  if (problem.trans_a) return m + (m < kGapsGrowFrom ? 1 : 8 * growth + 1);
-  const int64_t stretch = kFractalRows * growth;
-  return m < kEveryUpTo || m % stretch == 0 ? m + 1 : RoundUp(m, stretch);
+  if (problem.trans_a) return m - stretch / 4 - 1;
+  return m % stretch == 1 ? m - 1 : RoundDown(m - 1, stretch) + 1;
 }
 
 }  // namespace
@@ -73,15 +77,29 @@ double BaselineGuard::LossAt(const Tiling& tiling, int64_t top, int64_t m) {
          1;
 }
 
-Loss BaselineGuard::WorstLoss(const Tiling& tiling, int64_t top, int64_t low,
-                              int64_t high) {
-  Loss worst;
-  for (int64_t m = low;;
-       m = std::min(NextChecked(query_.workload.problem, m), high)) {
+std::optional<Loss> BaselineGuard::FirstLoss(const Tiling& tiling, int64_t top,
+                                             int64_t high, int64_t low) {
+  for (int64_t m = high, sound_from = high + 1; sound_from > low;) {
+    if (should_stop_ && should_stop_()) break;
     const double share = LossAt(tiling, top, m);
-    if (share > worst.share) worst = {m, share};
-    if (m == high) return worst;
+    if (share > kToleratedLoss) return Loss{m, share, sound_from};
+    sound_from = m;
+    m = std::max(NextChecked(query_.workload.problem, m), low);
   }
+  return std::nullopt;
+}
+
+std::optional<Loss> BaselineGuard::WorstLoss(const Tiling& tiling, int64_t top,
+                                             int64_t low) {
+  std::optional<Loss> worst;
+  for (std::optional<Loss> loss = FirstLoss(tiling, top, top, low); loss;
+       loss = FirstLoss(
+           tiling, top,
+           std::max(NextChecked(query_.workload.problem, loss->m), low), low)) {
+    if (!worst || loss->share > worst->share) worst = loss;
+    if (loss->m == low) break;
+  }
+  return worst;
 }
 
 }  // namespace cubeplan

@@ -6,11 +6,13 @@
 // sizes at which the vendor picks a tiling afresh.
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "domain/tiling.h"
 #include "kernels/registry.h"
+#include "planner/planner.h"
 
 namespace cubeplan {
 
@@ -22,19 +24,27 @@ inline constexpr double kToleratedLoss = 0.02;
 // is estimated at `baseline_us`, so that only emulating both can tell.
 bool IsInDoubt(const Problem& problem, double us, double baseline_us);
 
-// How much slower a row is than the baseline, where that is most.
+// Where a row is slower than the baseline.
 struct Loss {
   int64_t m = 0;
-  double share = 0;  // 0.1 is 10% slower. It is 0 if the row is nowhere slower.
+  double share = 0;  // 0.1 is 10% slower.
+  // The least M that was seen to be no loss, as were all above it.
+  int64_t sound_from = 0;
 };
 
+// Compares the rows of a range with the baseline. A row is a `tiling` for M =
+// `top`. An M at which the row or the baseline is illegal counts as no loss.
 class BaselineGuard {
  public:
-  explicit BaselineGuard(BoundQuery query) : query_(std::move(query)) {}
+  // Once `should_stop` is true, the guard sees no more losses.
+  BaselineGuard(BoundQuery query, ShouldStop should_stop)
+      : query_(std::move(query)), should_stop_(std::move(should_stop)) {}
 
-  // For M from `low` to `high`, of the row that has `tiling` at M = `top`. It
-  // passes over an M for which the row or the baseline is illegal.
-  Loss WorstLoss(const Tiling& tiling, int64_t top, int64_t low, int64_t high);
+  // The first loss that is not tolerated, from `high` down to `low`.
+  std::optional<Loss> FirstLoss(const Tiling& tiling, int64_t top, int64_t high,
+                                int64_t low);
+  // The greatest of those, from `top` down to `low`.
+  std::optional<Loss> WorstLoss(const Tiling& tiling, int64_t top, int64_t low);
 
  private:
   struct Baseline {
@@ -47,6 +57,7 @@ class BaselineGuard {
   double LossAt(const Tiling& tiling, int64_t top, int64_t m);
 
   BoundQuery query_;  // At the latest M.
+  ShouldStop should_stop_;
   absl::flat_hash_map<int64_t, Baseline> baselines_;
 };
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
-#include <utility>
 
 #include "domain/arith.h"
 #include "domain/type_facts.h"
@@ -15,7 +13,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr size_t kMaxSegments = 48;
 // Another interval must save this share of the mean time.
 constexpr double kIntervalPrice = 0.001;
-constexpr double kUnusualIntervalPrice = 0.01;
 
 std::vector<int64_t> SegmentTops(const Problem& problem, int64_t m_min) {
   for (int64_t per_octave = 64;; per_octave /= 2) {
@@ -37,29 +34,14 @@ std::vector<int64_t> SegmentTops(const Problem& problem, int64_t m_min) {
 
 }  // namespace
 
-Segment SegmentOver(int64_t low, int64_t top) {
-  return {low, top, {low, std::max(low, top - 1)}};
-}
-
 std::vector<Segment> SegmentsOf(const Problem& problem, int64_t m_min) {
   std::vector<Segment> segments;
   int64_t low = m_min;
   for (const int64_t top : SegmentTops(problem, m_min)) {
-    segments.push_back(SegmentOver(std::exchange(low, top + 1), top));
+    segments.push_back({low, top, {low, std::max(low, top - 1)}});
+    low = top + 1;
   }
   return segments;
-}
-
-std::set<int64_t> TopsNear(int64_t m, const Segment& segment) {
-  const int64_t end = RoundUp(m, kFractalRows);
-  std::set<int64_t> tops = {
-      end - kFractalRows, end,
-      RoundUp(std::midpoint(m, segment.top), kFractalRows)};
-  std::erase_if(tops, [&](int64_t top) {
-    return top < segment.low || top >= segment.top;
-  });
-  if (tops.empty() && m < segment.top) tops.insert(m);
-  return tops;
 }
 
 std::vector<Interval> CheapestCover(absl::Span<const Segment> segments,
@@ -76,12 +58,10 @@ std::vector<Interval> CheapestCover(absl::Span<const Segment> segments,
   size_t best = 0;
   for (size_t n = 1; n <= size; ++n) {
     if (n > most_intervals && best > 0) break;
-    const double price =
-        n > kUsualIntervals ? kUnusualIntervalPrice : kIntervalPrice;
     for (size_t last = 0; last < size; ++last) {
       const std::vector<Row>& rows = segments[last].rows;
       for (size_t row = 0; row < rows.size(); ++row) {
-        double cost = price;
+        double cost = kIntervalPrice;
         for (size_t first = last + 1; first-- > 0;) {
           cost += rows[row].services[first].cost;
           const double total = covers[n - 1][first].cost + cost;

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -18,16 +17,12 @@
 
 namespace cubeplan {
 
-// A range has no more than the usual intervals, unless that would take a row
-// that is illegal or notably slower than the baseline.
-inline constexpr size_t kUsualIntervals = 16;
-inline constexpr size_t kUtmostIntervals = 64;
-
 // How one row serves one segment.
 struct Service {
   // The weighted logarithm of its time there.
   double cost = std::numeric_limits<double>::infinity();
-  std::optional<Loss> loss;  // Set once the guard has looked.
+  bool is_guarded = false;  // The guard has looked, and found `loss`.
+  std::optional<Loss> loss;
 };
 
 // A candidate at the top of one segment, as the row of an interval.
@@ -54,16 +49,9 @@ struct Interval {
   size_t row = 0;  // Among those of `last`.
 };
 
-Segment SegmentOver(int64_t low, int64_t top);
-
 // Those of M from `m_min` to `problem.m`. Their tops are multiples of 16,
 // evenly spaced within each doubling of M.
 std::vector<Segment> SegmentsOf(const Problem& problem, int64_t m_min);
-
-// Where to cut `segment` so that `m` gets rows that suit it: around its fractal
-// of rows, and halfway from there to the top. Within one fractal, just above
-// it.
-std::set<int64_t> TopsNear(int64_t m, const Segment& segment);
 
 // The cover of least cost, in ascending order. Where `most_intervals` are too
 // few to be legal, it has as many as it takes. It is empty if there is none.

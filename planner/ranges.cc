@@ -2,14 +2,14 @@
 // of each gives a few rows; estimates say how well each row, adapted by
 // AdaptToM, serves the segments below it; and a dynamic program picks the rows.
 // Where a picked row is slower than the baseline, it pays a penalty and the
-// program runs again. If no row avoids that, the segment is cut in two.
+// program runs again. Where no row avoids the loss, those M get intervals of
+// their own.
 
 #include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <limits>
 #include <optional>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -19,6 +19,7 @@
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
 #include "domain/tiling_fields.h"
+#include "domain/warnings.h"
 #include "planner/answer.h"
 #include "planner/baseline_guard.h"
 #include "planner/canonical_planner.h"
@@ -36,9 +37,10 @@ constexpr size_t kRowsPerSegment = 3;
 // A row that loses to the baseline in a segment costs this share of the mean
 // time, and the loss itself on top.
 constexpr double kLossPrice = 0.02;
-constexpr int kRoundsOfCuts = 4;
-// A row says so if it is this much slower than the baseline at some M.
-constexpr double kNotableLoss = 0.03;
+// A range has no more than the usual intervals, unless that would take a row
+// that is illegal or slower than the baseline.
+constexpr size_t kUsualIntervals = 16;
+constexpr size_t kUtmostIntervals = 512;
 
 // A search at each of dozens of M can afford less than a search for one.
 SearchBudget SegmentBudget(Effort effort) {
@@ -49,6 +51,26 @@ SearchBudget SegmentBudget(Effort effort) {
     budget.neighbour_rounds = 0;
   }
   return budget;
+}
+
+// An interval of the answer. Its row is a candidate of the search at `top`.
+struct Stretch {
+  int64_t low = 0;
+  int64_t top = 0;
+  SearchResult found;
+  Choice choice;
+  bool may_lose = false;  // To the baseline.
+
+  const Tiling& tiling() const {
+    return found.candidates[choice.chosen].tiling;
+  }
+};
+
+// Takes `candidate` in place of the policy's choice, if they differ.
+Choice Overrule(const Choice& choice, size_t candidate) {
+  if (candidate == choice.chosen) return choice;
+  return {candidate, choice.chosen,
+          "best at m_max, but slower over the whole interval"};
 }
 
 class RangePlanner {
@@ -63,7 +85,7 @@ class RangePlanner {
     // Pins may leave nothing as fast as the vendor's tiling.
     if (IsBlank(query_.cells) &&
         IsBlank(terms_.improve.value_or(PartialTiling())))
-      guard_.emplace(query_);
+      guard_.emplace(query_, [this] { return Stopped(); });
   }
 
   std::vector<Plan> Run() && {
@@ -71,28 +93,57 @@ class RangePlanner {
     for (size_t index = segments_.size(); index-- > 0;) {
       if (!SearchSegment(index)) return {NoPlan(segments_[index])};
     }
+    std::vector<Stretch> fewest;
+    for (size_t most = kUsualIntervals;;) {
+      const Segment* unserved = nullptr;
+      const std::vector<Interval> intervals = LegalCover(most, unserved);
+      if (intervals.empty()) {
+        if (fewest.empty()) return {NoPlan(*unserved)};
+        break;
+      }
+      std::vector<Stretch> mended = Mended(intervals);
+      const size_t extra =
+          mended.empty() ? 0 : mended.size() - intervals.size();
+      if (fewest.empty()) {
+        fewest = mended.empty() ? StretchesOf(intervals) : std::move(mended);
+      } else if (!cut_ && !mended.empty() && mended.size() < fewest.size()) {
+        fewest = std::move(mended);
+      }
+      // With a few intervals less, the mended cover may have the usual number.
+      if (fewest.size() <= kUsualIntervals || extra == 0 || cut_ ||
+          std::max(extra, kUsualIntervals - most) >= kUsualIntervals / 2)
+        break;
+      most = std::min(most - 1, kUsualIntervals - extra);
+    }
+    return PlansOf(fewest);
+  }
+
+ private:
+  bool Stopped() {
+    cut_ = cut_ || (should_stop_ && should_stop_());
+    return cut_;
+  }
+
+  // Empty if there is none; `unserved` then has an M with no legal tiling.
+  std::vector<Interval> LegalCover(size_t most, const Segment*& unserved) {
     for (;;) {
-      const std::vector<Interval> intervals =
-          CheapestCover(segments_, most_intervals_);
-      if (intervals.empty()) return {NoPlan(segments_.front())};
+      std::vector<Interval> intervals = CheapestCover(segments_, most);
+      unserved = &segments_.front();
       if (PenaliseLosses(intervals)) continue;
       const auto fault = FirstFault(intervals);
-      if (!fault) {
-        if (!MakeRoomAtLosses(intervals)) return PlansOf(intervals);
-        continue;
-      }
+      if (!fault) return intervals;
       const auto& [interval, m] = *fault;
       const size_t at = SegmentOf(m);
       if (at < interval.last) {
         RowOf(interval).services[at].cost = kInfinity;
-      } else {
-        segments_[at].probes.push_back(m);
-        if (!SearchSegment(at)) return {NoPlan(segments_[at])};
+        continue;
       }
+      unserved = &segments_[at];
+      segments_[at].probes.push_back(m);
+      if (!SearchSegment(at)) return {};
     }
   }
 
- private:
   const BoundQuery& At(int64_t m) {
     query_.workload.problem.m = m;
     return query_;
@@ -159,17 +210,22 @@ class RangePlanner {
     own.rows.push_back(std::move(row));
   }
 
-  bool SearchSegment(size_t index) {
-    Segment& segment = segments_[index];
+  // For tilings at `top` that are also legal as the row for each of `probes`.
+  SearchResult SearchAt(int64_t top, absl::Span<const int64_t> probes) {
     SearchTerms terms = terms_;
     if (cut_) terms.budget = BudgetOf(Effort::kFast);
     terms.filter = [&](const Tiling& tiling) {
-      return std::ranges::all_of(segment.probes, [&](int64_t m) {
-        return Adapt(tiling, segment.top, m).has_value();
-      });
+      return std::ranges::all_of(
+          probes, [&](int64_t m) { return Adapt(tiling, top, m).has_value(); });
     };
-    segment.found = Search(At(segment.top), terms, should_stop_);
-    cut_ |= segment.found.cut;
+    SearchResult found = Search(At(top), terms, should_stop_);
+    cut_ |= found.cut;
+    return found;
+  }
+
+  bool SearchSegment(size_t index) {
+    Segment& segment = segments_[index];
+    segment.found = SearchAt(segment.top, segment.probes);
     segment.rows.clear();
     const SearchResult& found = segment.found;
     if (found.candidates.empty()) return false;
@@ -197,17 +253,16 @@ class RangePlanner {
 
   // Whether a row turns out to lose to the baseline where it had seemed not to.
   bool PenaliseLosses(const std::vector<Interval>& intervals) {
-    cut_ = cut_ || (should_stop_ && should_stop_());
-    if (!guard_ || cut_) return false;
+    if (!guard_) return false;
     bool any = false;
     for (const Interval& interval : intervals) {
       for (size_t i = interval.first; i <= interval.last; ++i) {
         Service& service = RowOf(interval).services[i];
-        if (service.loss) continue;
+        if (std::exchange(service.is_guarded, true)) continue;
         service.loss =
-            guard_->WorstLoss(TilingOf(interval), segments_[interval.last].top,
-                              segments_[i].low, segments_[i].top);
-        if (service.loss->share <= kToleratedLoss) continue;
+            guard_->FirstLoss(TilingOf(interval), segments_[interval.last].top,
+                              segments_[i].top, segments_[i].low);
+        if (!service.loss) continue;
         service.cost += kLossPrice + service.loss->share;
         any = true;
       }
@@ -215,65 +270,86 @@ class RangePlanner {
     return any;
   }
 
-  Loss WorstLossOf(const Interval& interval) {
-    Loss worst;
-    for (size_t i = interval.first; i <= interval.last; ++i) {
-      const Loss loss = RowOf(interval).services[i].loss.value_or(Loss());
-      if (loss.share > worst.share) worst = loss;
+  // The least M down to which the interval's row is known not to lose.
+  int64_t SoundFrom(const Interval& interval) {
+    for (size_t i = interval.last + 1; i-- > interval.first;) {
+      if (const auto& loss = RowOf(interval).services[i].loss)
+        return loss->sound_from;
     }
-    return worst;
+    return segments_[interval.first].low;
   }
 
-  // Gives the program more to choose from where the cover still loses: first
-  // finer segments, then more intervals. Returns whether there was more to
-  // give.
-  bool MakeRoomAtLosses(const std::vector<Interval>& intervals) {
-    if (cut_ || gave_up_) return false;
-    std::set<int64_t> tops;
-    double worst = 0;
-    for (const Interval& interval : intervals) {
-      for (size_t i = interval.first; i <= interval.last; ++i) {
-        const Loss loss = RowOf(interval).services[i].loss.value_or(Loss());
-        worst = std::max(worst, loss.share);
-        if (loss.share > kToleratedLoss)
-          tops.merge(TopsNear(loss.m, segments_[i]));
-      }
-    }
-    if (!tops.empty() && rounds_of_cuts_++ < kRoundsOfCuts) {
-      for (const int64_t top : tops) CutAt(top);
-      return true;
-    }
-    if (worst <= kNotableLoss) return false;
-    // Many intervals are worth having only if they end every notable loss.
-    if (most_intervals_ == kUtmostIntervals) {
-      most_intervals_ = kUsualIntervals;
-      gave_up_ = true;
-    } else {
-      most_intervals_ = kUtmostIntervals;
-      rounds_of_cuts_ = 0;
-    }
-    return true;
+  Stretch StretchOf(const Interval& interval) {
+    const Segment& own = segments_[interval.last];
+    const int64_t low = segments_[interval.first].low;
+    return {low, own.top, own.found,
+            Overrule(own.choice, RowOf(interval).candidate),
+            SoundFrom(interval) > low};
   }
 
-  // Makes `top`, which lies inside a segment, the top of a new one.
-  void CutAt(int64_t top) {
-    const size_t lower = SegmentOf(top);
-    const auto offset = static_cast<std::ptrdiff_t>(lower);
-    const int64_t low = std::exchange(segments_[lower].low, top + 1);
-    std::erase_if(segments_[lower].probes, [&](int64_t m) { return m <= top; });
-    segments_.insert(segments_.begin() + offset, SegmentOver(low, top));
-    for (size_t index = lower + 1; index < segments_.size(); ++index) {
-      Segment& own = segments_[index];
-      for (Row& row : own.rows) {
-        const Service whole = row.services[lower];
-        row.services.insert(row.services.begin() + offset, whole);
-        if (whole.cost == kInfinity) continue;
-        for (const size_t i : {lower, lower + 1})
-          row.services[i] = ServiceOf(row, own, segments_[i]);
+  std::vector<Stretch> StretchesOf(const std::vector<Interval>& intervals) {
+    std::vector<Stretch> stretches;
+    stretches.reserve(intervals.size());
+    for (const Interval& interval : intervals)
+      stretches.push_back(StretchOf(interval));
+    return stretches;
+  }
+
+  // A new row for `top`, and as much of the way down to `low` as it serves with
+  // no loss. The policy's choice stands unless another goes twice as far.
+  std::optional<Stretch> StretchBelow(BaselineGuard& guard, int64_t top,
+                                      int64_t low) {
+    Stretch stretch = {top + 1, top, SearchAt(top, {top})};
+    if (stretch.found.candidates.empty()) return std::nullopt;
+    const Choice policy = ChooseConfirmed(query_, stretch.found);
+    const auto legal_from = [&](size_t candidate, int64_t from) {
+      const Tiling& tiling = stretch.found.candidates[candidate].tiling;
+      return 1 + FindFaultyM(from, top, [&](int64_t m) {
+                   return !Adapt(tiling, top, m);
+                 }).value_or(from - 1);
+    };
+    const auto weigh = [&](size_t candidate) {
+      const int64_t sizes = top + 1 - stretch.low;
+      if (top + 1 - low <= 2 * sizes) return;
+      const std::optional<Loss> loss = guard.FirstLoss(
+          stretch.found.candidates[candidate].tiling, top, top, low);
+      const int64_t from = legal_from(candidate, loss ? loss->sound_from : low);
+      if (top + 1 - from <= 2 * sizes) return;
+      stretch.low = from;
+      stretch.choice = Overrule(policy, candidate);
+    };
+    weigh(policy.chosen);
+    for (size_t i = 0; i < stretch.found.candidates.size(); ++i) {
+      if (i != policy.chosen) weigh(i);
+    }
+    if (stretch.low <= top) return stretch;
+    // Even at `top` all lose: the baseline breaks a rule, and is no candidate.
+    stretch.low = legal_from(policy.chosen, low);
+    stretch.choice = policy;
+    stretch.may_lose = true;
+    return stretch;
+  }
+
+  // The cover, with new rows for the M at which its own lose. It is empty if
+  // that takes too many.
+  std::vector<Stretch> Mended(const std::vector<Interval>& intervals) {
+    std::vector<Stretch> stretches;  // In descending order, until the end.
+    for (size_t i = intervals.size(); i-- > 0;) {
+      Stretch whole = StretchOf(intervals[i]);
+      const int64_t low = std::exchange(whole.low, SoundFrom(intervals[i]));
+      int64_t top = whole.low - 1;
+      whole.may_lose = false;
+      if (whole.low <= whole.top) stretches.push_back(std::move(whole));
+      while (guard_ && top >= low) {
+        if (stretches.size() + i >= kUtmostIntervals || Stopped()) return {};
+        std::optional<Stretch> next = StretchBelow(*guard_, top, low);
+        if (!next) return {};
+        top = next->low - 1;
+        stretches.push_back(*std::move(next));
       }
     }
-    // If it has no rows of its own, those from above still serve it.
-    SearchSegment(lower);
+    std::ranges::reverse(stretches);
+    return stretches;
   }
 
   // An M for which an interval's row gives no legal tiling.
@@ -290,23 +366,21 @@ class RangePlanner {
     return std::nullopt;
   }
 
-  std::vector<Plan> PlansOf(const std::vector<Interval>& intervals) {
+  std::vector<Plan> PlansOf(const std::vector<Stretch>& stretches) {
     std::vector<Plan> plans;
-    for (const Interval& interval : intervals) {
-      const Segment& segment = segments_[interval.last];
-      Choice choice = segment.choice;
-      if (interval.row > 0) {
-        choice = {RowOf(interval).candidate, choice.chosen,
-                  "best at m_max, but slower over the whole interval"};
-      }
+    for (const Stretch& stretch : stretches) {
       Plan& plan = plans.emplace_back(
-          PlanOf(At(segment.top), segment.found, choice, terms_.top));
-      plan.m_min = segments_[interval.first].low;
-      plan.m_max = segment.top;
-      if (const Loss loss = WorstLossOf(interval); loss.share > kNotableLoss) {
-        AddWarning(absl::StrFormat("at m = %d this row is %.0f%% slower than "
-                                   "the baseline; plan that M alone",
-                                   loss.m, 100 * loss.share),
+          PlanOf(At(stretch.top), stretch.found, stretch.choice, terms_.top));
+      plan.m_min = stretch.low;
+      plan.m_max = stretch.top;
+      const std::optional<Loss> loss =
+          guard_ && stretch.may_lose
+              ? guard_->WorstLoss(stretch.tiling(), stretch.top, stretch.low)
+              : std::nullopt;
+      if (loss && loss->share > kNotableLoss) {
+        AddWarning(absl::StrFormat(
+                       "at m = %d this row is %.0f%% slower than the baseline",
+                       loss->m, 100 * loss->share),
                    plan);
       }
       plan.cut = cut_;
@@ -345,9 +419,6 @@ class RangePlanner {
   const ShouldStop& should_stop_;
   std::vector<Segment> segments_;
   std::optional<BaselineGuard> guard_;
-  size_t most_intervals_ = kUsualIntervals;
-  int rounds_of_cuts_ = 0;
-  bool gave_up_ = false;  // On avoiding every loss.
   bool cut_ = false;
 };
 

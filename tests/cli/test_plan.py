@@ -131,6 +131,14 @@ class PlanTest(CliTest):
                          [("ok", "1"), ("illegal", "0")])
 
 
+class ExpandTest(CliTest):
+    def test_each_m_that_loses_to_the_baseline_says_so(self):
+        rows = self.table("plan 1:64x1024x1024 --chip 910B1 --effort fast --cores 4 --expand")
+        slower = [float(row["predicted_us"]) > 1.03 * float(row["baseline_us"]) for row in rows]
+        self.assertTrue(any(slower))
+        self.assertEqual(["slower than the baseline" in row["message"] for row in rows], slower)
+
+
 class UsageTest(CliTest):
     def commands(self, words=""):
         """Every command that the help lists, with its own help."""

@@ -26,7 +26,7 @@ void ExpectLegalCover(const Query& query, int64_t m_min,
   BoundQuery bound = ValueOrFail(Bind(query));
   // An operator with no lever tiles each M anew, and so has more intervals.
   const bool has_lever = bound.kernel->WhyNoLever(bound.workload).empty();
-  EXPECT_LE(plans.size(), has_lever ? 64 : 2048) << Label(query);
+  EXPECT_LE(plans.size(), has_lever ? 512 : 2048) << Label(query);
   int64_t next = m_min;
   for (const Plan& plan : plans) {
     ASSERT_EQ(plan.status, PlanStatus::kOk) << Label(query) << plan.message;
@@ -236,19 +236,33 @@ TEST(RangeTest, NoMIsNotablySlowerThanItsBaseline) {
   }
 }
 
-// MatMulV3 launches all cores to repack so narrow a B, and an adapted row
-// launches only those that have a block.
-TEST(RangeTest, ARowThatCannotMatchTheBaselineSaysSo) {
-  const Query query = QueryOf(512, 22, 960, "matmul_v3", "910B4");
-  const std::vector<Plan> plans = RangeFor(query, 1);
-  EXPECT_LE(plans.size(), 16);
-  const std::vector<double> losses = WorstLosses(query, plans);
-  ASSERT_GT(std::ranges::max(losses), 0.03);
-  for (size_t i = 0; i < plans.size(); ++i) {
-    EXPECT_EQ(absl::StrContains(plans[i].message, "slower than the baseline"),
-              losses[i] > 0.03)
-        << plans[i].m_max << ": " << losses[i];
+// MatMulV3 launches all cores to repack so narrow a B, and an adapted row only
+// those that have a block. Under a transposed A, each M has its own alignment.
+TEST(RangeTest, TakesMoreIntervalsWhereFewWouldLose) {
+  Query transposed = QueryOf(640, 1000, 3000, "matmul_api", "910B3");
+  transposed.problem.trans_a = true;
+  for (Query query :
+       {QueryOf(256, 22, 960, "matmul_v3", "910B4"), transposed}) {
+    query.effort = Effort::kFast;
+    const std::vector<Plan> plans = RangeFor(query, 1);
+    ExpectLegalCover(query, 1, plans);
+    EXPECT_LE(std::ranges::max(WorstLosses(query, plans)), 0.03)
+        << Label(query);
   }
+}
+
+TEST(RangeTest, AsksWhetherToStopAtEachMThatItComparesWithTheBaseline) {
+  Query query = QueryOf(1024, 1024, 1024);
+  query.effort = Effort::kFast;
+  query.m_min = 1;
+  const auto polls = [&](bool trans_a) {
+    query.problem.trans_a = trans_a;
+    int64_t count = 0;
+    ValueOrFail(FindRangePlans(query, [&] { return ++count < 0; }));
+    return count;
+  };
+  // Under a transposed A it compares them all, and otherwise one in six.
+  EXPECT_GT(polls(true), polls(false) + 512);
 }
 
 TEST(RangeTest, KeepsPinsInEveryRow) {

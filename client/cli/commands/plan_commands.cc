@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "client/cli/asking/questions.h"
 #include "client/cli/asking/service.h"
 #include "client/cli/commands/commands.h"
@@ -11,9 +12,22 @@
 #include "client/cli/printing/text.h"
 #include "domain/m_range.h"
 #include "domain/status_macros.h"
+#include "domain/warnings.h"
 
 namespace cubeplan::cli {
 namespace {
+
+// The row of a range names only its worst M, so each M that loses says so.
+void WarnOfLoss(Plan& plan) {
+  if (!plan.baseline) return;
+  const double loss = plan.predicted_us / plan.baseline->predicted_us - 1;
+  if (loss <= kNotableLoss) return;
+  absl::StrAppendFormat(
+      &plan.message,
+      "%sat this m the row of its range is %.0f%% slower than "
+      "the baseline",
+      plan.message.empty() ? "" : "; ", 100 * loss);
+}
 
 // Prints a result, and the further rows that --expand and --top ask for.
 class ResultPrinter {
@@ -68,6 +82,7 @@ class ResultPrinter {
         plan.from_store = searched.from_store;
         plan.cut = searched.cut;
         plan.stale = searched.stale;
+        if (searched.m_min > 0) WarnOfLoss(plan);
       }
       return printer_.Print(
           ResultsOf(Operation::kPlan, question, std::move(answer)).front());

@@ -75,7 +75,7 @@ void AddUses(const CheckedRow& row, std::vector<Use>& uses, Exported& out) {
   }
 }
 
-// A search compares an interval with the operator's default only at its m_max.
+// Below its m_max, an interval may lose a little to the operator's default.
 // Under limits, the baseline is not that default.
 bool MustGainAtEachKey(const CheckedRow& row) {
   const Constraints& limits = row.query.constraints;
