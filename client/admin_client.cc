@@ -71,6 +71,7 @@ absl::Status ListRecords(
     absl::FunctionRef<absl::Status(const v1::Record&)> take) {
   v1::ListRecordsRequest request;
   request.set_measurements(measurements);
+  request.set_newer_records(true);
   Link::Call call(link, Span::kOpenEnded);
   return call.ReadAll(link.store().ListRecords(call.context(), request), take);
 }

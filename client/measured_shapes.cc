@@ -53,6 +53,7 @@ absl::StatusOr<std::set<int64_t>> MeasuredShapes::MsOf(Link& link,
     ms_.clear();
     v1::ListRecordsRequest request;
     request.set_measurements(true);
+    request.set_newer_records(true);
     Link::Call call(link, Link::Call::Span::kTimed);
     CUBEPLAN_RETURN_IF_ERROR(
         call.ReadAll(link.store().ListRecords(call.context(), request),

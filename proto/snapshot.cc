@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "domain/status_macros.h"
+#include "proto/convert.h"
 #include "proto/values.h"
 
 namespace cubeplan {
@@ -63,13 +64,16 @@ bool FitsFirstFormat(const v1::Query& query) {
          query.tiling().named_cells().empty();
 }
 
+const v1::Query& QueryOf(const v1::Record& record) {
+  if (record.has_measurement())
+    return record.measurement().measurement().query();
+  return (record.has_plan() ? record.plan() : record.measured_plan()).query();
+}
+
 bool FitsFirstFormat(const v1::Record& record) {
-  if (record.has_measurement()) {
-    return FitsFirstFormat(record.measurement().measurement().query());
-  }
   const v1::StoredPlan& stored =
       record.has_plan() ? record.plan() : record.measured_plan();
-  return FitsFirstFormat(stored.query()) &&
+  return FitsFirstFormat(QueryOf(record)) &&
          std::ranges::all_of(stored.plans(), [](const v1::Plan& plan) {
            return plan.tiling().named_cells().empty();
          });
@@ -96,6 +100,14 @@ absl::Status WriteInFormat(uint32_t format, const std::string& path,
 }
 
 }  // namespace
+
+bool IsNewerRecord(const v1::Record& record) {
+  const v1::Query& query = QueryOf(record);
+  const absl::StatusOr<Query> known = FromProto(query);
+  return !FitsFirstFormat(record) || !known.ok() ||
+         known->problem.quant == Quant::kToken ||
+         known->chip.arch == Arch::k2002;
+}
 
 absl::Status WriteSnapshot(const std::string& path,
                            const RecordProducer& produce) {

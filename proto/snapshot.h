@@ -21,6 +21,9 @@ using RecordProducer = std::function<absl::Status(const RecordSink&)>;
 absl::Status WriteSnapshot(const std::string& path,
                            const RecordProducer& produce);
 
+// Whether a client of release 0.1 would refuse the record, or misread it.
+bool IsNewerRecord(const v1::Record& record);
+
 // Whether the file starts as a snapshot does.
 bool IsSnapshot(const std::string& path);
 

@@ -6,6 +6,7 @@
 #include "cubeplan/v1/service.grpc.pb.h"
 #include "domain/status_macros.h"
 #include "proto/convert.h"
+#include "proto/snapshot.h"
 #include "server/planning/recall.h"
 #include "server/rpc/request_limits.h"
 #include "server/rpc/services.h"
@@ -38,6 +39,8 @@ class StoreService final : public v1::Store::Service {
     return gate_.Serve(
         context, {.name = "ListRecords", .is_long = true}, [&](const Caller&) {
           const RecordSink send = [&](v1::Record record) {
+            if (!request->newer_records() && IsNewerRecord(record))
+              return absl::OkStatus();
             if (record.has_plan()) {
               v1::StoredPlan& entry = *record.mutable_plan();
               for (v1::Plan& plan : *entry.mutable_plans()) {

@@ -6,6 +6,8 @@ import re
 import shutil
 import warnings
 
+import grpc
+
 import cubeplan
 from cubeplan import _snapshot
 from harness import CliTest, ROOT, rows_of
@@ -135,6 +137,20 @@ class SnapshotTest(CliTest):
             self.assertIn("2 plans", self.cubeplan(f"store export s --db {i}.db").stderr, command)
             self.assertEqual(gzip.decompress((self.folder / "s").read_bytes())[8], version, command)
             self.assertIn("2 plans", self.cubeplan(f"store merge s --db copy{i}.db").stderr)
+
+    def test_an_old_client_is_listed_only_what_it_can_read(self):
+        for flags in ("--chip 910B1", "--chip 910B1 --allow-rounding", "--chip 310P3",
+                      "--chip 910B1 --dtype int8 --c-dtype bf16 --quant token --kernel stock"):
+            self.cubeplan(f"plan 64x256x4096 --effort fast --db a.db {flags}")
+        address = self.serve("--db a.db")[1]
+        self.assertEqual(len(self.table(f"store list --server {address}")), 4)
+        with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+            records = channel.unary_stream("/cubeplan.v1.Store/ListRecords")
+            self.assertEqual(len(list(records(b"", timeout=30))), 1)
+
+    def test_two_files_to_write_are_refused(self):
+        self.cubeplan("plan 16x16x16 --chip 910B1")
+        self.refuses("store export a.snapshot -o b.snapshot", "--output")
 
     def test_lookup_marks_an_old_stores_plans(self):
         shutil.copy(ROOT / "tests/compat/0.1/store.db", self.folder)

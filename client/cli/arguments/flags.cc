@@ -429,6 +429,7 @@ void AddOwnFlags(CLI::App& app, Command command, Options& options) {
     case Command::kStoreBackup:
     case Command::kStoreExport:
       AddPath(app, "FILE,-o,--output", options.output, "The file to write")
+          ->multi_option_policy(CLI::MultiOptionPolicy::Throw)
           ->required();
       if (command == Command::kStoreBackup) AddStoreFlag(app, options);
       break;

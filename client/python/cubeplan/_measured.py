@@ -43,7 +43,8 @@ class MeasuredShapes:
         start = time.monotonic()
         ms: dict[tuple[int, int], set[int]] = {}
         for record in self._link.read(
-                "Store/ListRecords", service_pb2.ListRecordsRequest(measurements=True),
+                "Store/ListRecords",
+                service_pb2.ListRecordsRequest(measurements=True, newer_records=True),
                 store_pb2.Record, self._link.timeout):
             problem = record.measurement.measurement.query.problem
             ms.setdefault((problem.n, problem.k), set()).add(problem.m)
