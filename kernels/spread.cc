@@ -1,6 +1,7 @@
 #include "kernels/spread.h"
 
 #include <algorithm>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -32,15 +33,19 @@ constexpr double kMemoryShare = 0.7;
 
 // In the order of AllKernels().
 absl::Span<const Constant> FamilyConstants() {
-  static const auto* const constants = [] {
-    auto* all = new std::vector<Constant>;
+  struct Table {
+    std::deque<std::string> names;  // A deque, as the constants point into it.
+    std::vector<Constant> constants;
+  };
+  static const Table* const table = [] {
+    auto* all = new Table;
     for (const Kernel* kernel : AllKernels()) {
-      all->push_back(
-          {*new std::string(absl::StrCat(kernel->name(), ".spread_ratio")), 1});
+      all->names.push_back(absl::StrCat(kernel->name(), ".spread_ratio"));
+      all->constants.push_back({all->names.back(), 1});
     }
     return all;
   }();
-  return *constants;
+  return table->constants;
 }
 
 }  // namespace

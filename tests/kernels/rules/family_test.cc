@@ -11,6 +11,7 @@
 #include "kernels/nest/loop_nest.h"
 #include "kernels/registry.h"
 #include "kernels/staged_space.h"
+#include "planner/answer.h"
 #include "planner/search.h"
 #include "tests/kernels/rules/queries.h"
 
