@@ -7,6 +7,12 @@ add_custom_target(benchmarks)
 cubeplan_precompile(test HEADERS base test OPTIONS -O0 -pthread
   LIBRARIES absl::strings GTest::gmock)
 
+# A suite takes ten times as long under the sanitizers, and longer under QEMU.
+set(suite_seconds 600)
+if(CMAKE_CROSSCOMPILING OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(suite_seconds 3600)
+endif()
+
 # cubeplan_test(NAME libs...) makes one program, NAME_test, from the sources of
 # the current folder. Test code is not optimised: that halves its build time.
 function(cubeplan_test name)
@@ -19,11 +25,7 @@ function(cubeplan_test name)
     PRIVATE ${ARGN} cubeplan::test_support GTest::gmock_main)
   add_dependencies(tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-  set(seconds 600)
-  if(CMAKE_CROSSCOMPILING)
-    set(seconds 3600)  # QEMU takes a hundred times as long over vector arithmetic.
-  endif()
-  set_tests_properties(${name} PROPERTIES TIMEOUT ${seconds})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${suite_seconds})
 endfunction()
 
 # Debian's own interpreter is the one that has its gRPC.
@@ -41,7 +43,8 @@ function(cubeplan_python_test name)
   add_dependencies(tests ${name}_test)
   add_test(NAME ${name} COMMAND ${CUBEPLAN_PYTHON} -B -m unittest
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${python_environment}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${suite_seconds}
+    ENVIRONMENT "${python_environment}")
 endfunction()
 
 # cubeplan_add_row(TARGET SOURCE MARKER ROW) compiles into TARGET a copy of the
