@@ -102,11 +102,13 @@ absl::Status WriteInFormat(uint32_t format, const std::string& path,
 }  // namespace
 
 bool IsNewerRecord(const v1::Record& record) {
+  // The enums only grow at their ends, and release 0.1 had so many of these.
+  constexpr int kFirstArchitectures = 2;
   const v1::Query& query = QueryOf(record);
   const absl::StatusOr<Query> known = FromProto(query);
   return !FitsFirstFormat(record) || !known.ok() ||
-         known->problem.quant == Quant::kToken ||
-         known->chip.arch == Arch::k2002;
+         known->problem.quant > Quant::kChannel ||
+         static_cast<int>(known->chip.arch) >= kFirstArchitectures;
 }
 
 absl::Status WriteSnapshot(const std::string& path,

@@ -218,6 +218,9 @@ ServerProcess::ServerProcess(const std::string& store,
 FakePlanner::FakePlanner() {
   functions.versions = Versions();
   functions.evaluate = FakePlan;
+  functions.add_stock_times = [](const Query&, absl::Span<Plan>) {
+    return absl::OkStatus();
+  };
   functions.find_plan = [this](const Query& query,
                                const ShouldStop& should_stop) {
     ++searches;
