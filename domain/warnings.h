@@ -30,6 +30,13 @@ inline bool WarnsOfSharedKey(const Plan& plan) {
   });
 }
 
+// The vendor's kernel misses a wait under this tiling, so C may be wrong.
+inline bool WarnsOfRace(const Plan& plan) {
+  return std::ranges::any_of(plan.warned_rules, [](const std::string& rule) {
+    return rule.ends_with("-race");
+  });
+}
+
 }  // namespace cubeplan
 
 #endif  // CUBEPLAN_DOMAIN_WARNINGS_H_

@@ -33,6 +33,10 @@ std::vector<std::string> OmissionNotes(const Exported& out) {
     for (const auto& one : absl::MakeSpan(rows).subspan(0, kExamples)) {
       const Row& row = one.first->row;
       names.push_back(row.Has("id") ? Quoted(row.Get("id")) : row.origin());
+      if (!names.back().empty()) continue;
+      // A shape from the command line has neither.
+      const Problem& p = one.first->query.problem;
+      names.back() = absl::StrCat(p.m, "x", p.n, "x", p.k);
     }
     if (rows.size() > kExamples) names.emplace_back("...");
     notes.push_back(

@@ -42,7 +42,7 @@ bool Suits(const Plan& plan, const Query& query) {
   const bool pins_split = !query.improve && query.tiling.single_k.has_value();
   return (!Rounds(plan) || query.constraints.allow_rounding || pins_split) &&
          (!WarnsOf(plan, kDeterministicRule) || pins_split) &&
-         !WarnsOfSharedKey(plan);
+         !WarnsOfSharedKey(plan) && !WarnsOfRace(plan);
 }
 
 }  // namespace

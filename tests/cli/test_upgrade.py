@@ -62,6 +62,18 @@ class BankTest(CliTest):
             self.assertIn("no unsafe entry", self.cubeplan(command).stderr)
         self.refuses(f"export banks/{BANK} --to header --drop-unsafe -o x.h", "--to bank")
 
+    def test_an_entry_that_races_is_taken_out_and_not_written(self):
+        split = f"128x128x8192 {STOCK} --template deterministic_split_k --to bank -o split/"
+        self.cubeplan(f"export {split} --cores 2")
+        entry = json.loads(self.read(f"split/{BANK}"))
+        entry["knowledge"]["usedCoreNum"] = 1
+        self.write(f"split/{BANK}", json.dumps(entry) + "\n")
+        said = self.cubeplan(f"export split/{BANK} --to bank --drop-unsafe -o split/").stderr
+        self.assertRegex(said, "took out line 1.*mmv3-race")
+        self.assertRegex(self.cubeplan(f"export {split} --cores 1").stderr,
+                         r"not written \(128x128x8192\).*mmv3-race")
+        self.assertEqual(self.read(f"split/{BANK}"), "")
+
     def test_every_entry_that_export_writes_is_read_back_as_safe(self):
         types = ("fp16,fp16,0,", "bf16,bf16,1,fp32", "fp16,fp16,1,fp16", "fp32,fp32,1,",
                  "fp16,fp32,0,", "fp16,fp32,1,fp16", "bf16,fp32,1,bf16")

@@ -61,7 +61,8 @@ absl::StatusOr<std::string> FaultOf(const Fields& entry, const Query& setting,
   const absl::StatusOr<Plan> plan = options.evaluate(*query);
   if (absl::IsInvalidArgument(plan.status())) return "";
   CUBEPLAN_RETURN_IF_ERROR(plan.status());
-  if (plan->status != PlanStatus::kIllegal && !WarnsOfSharedKey(*plan)) {
+  if (plan->status != PlanStatus::kIllegal && !WarnsOfSharedKey(*plan) &&
+      !WarnsOfRace(*plan)) {
     return "";
   }
   const Problem& p = query->problem;

@@ -149,6 +149,13 @@ class DeterministicSplit final : public Template {
     CheckKnownLimit("single_m", c.t.single_m, kLongestPanel + kFractalRows,
                     findings);
     CheckKnownLimit("single_n", c.t.single_n, kLongestPanel, findings);
+    if (c.t.cores > 1) return;
+    // Cards have run this, so it is no more than a breach.
+    findings.Tolerated(
+        "mmv3-race", {"cores", "template"},
+        "a vector core waits for the sums only when it adds a second core's, "
+        "so on one core it may write C before they arrive; take more cores, or "
+        "the template base");
   }
 
   void ListOutlines(Options& o) const override {

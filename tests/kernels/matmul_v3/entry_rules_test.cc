@@ -137,7 +137,7 @@ TEST(ReleasesTest, TheFirstPadsAnFp32CAndHasOnlyBaseForNz) {
   EXPECT_EQ(V3On(Cann::k8_5, widened, cells), "");
 
   const Problem packed = {
-      .m = 128, .n = 128, .k = 256, .b_format = Format::kNz};
+      .m = 128, .n = 128, .k = 512, .b_format = Format::kNz};
   EXPECT_EQ(V3(packed, {.template_name = "base_k_shift"}), "");
   for (const char* name : {kSingleCore, kDeterministic, "b_full_load"}) {
     EXPECT_EQ(V3On(Cann::kAll, packed, {.template_name = name}), "mmv3-kernel");
@@ -157,6 +157,15 @@ TEST(EnvelopeTest, WarnsThatZeroingOverrunsARaggedC) {
                                 "28 bytes past C"));
   EXPECT_EQ(Verdict(atomic(33, 48)), "");
   EXPECT_EQ(Verdict(atomic(48, 33)), "");
+}
+
+TEST(EnvelopeTest, ASumOfOneCoresSlicesRaces) {
+  const auto on = [](int64_t cores) {
+    return V3({128, 128, 4096},
+              {.template_name = "deterministic_split_k", .cores = cores});
+  };
+  EXPECT_EQ(on(1), "mmv3-race?");
+  EXPECT_EQ(on(2), "");
 }
 
 TEST(EnvelopeTest, WarnsOfWhatHasNotRun) {
