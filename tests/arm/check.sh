@@ -8,7 +8,7 @@ build=$2
 
 libraries=(libabsl-dev libabsl20220623 libhwy-dev libhwy1 libeigen3-dev libgtest-dev libgmock-dev
   libbenchmark-dev libbenchmark1debian libcsv-dev libcsv3 libinih-dev libinih1 libinireader0
-  nlohmann-json3-dev libkainjow-mustache-dev)
+  libsqlite3-dev libsqlite3-0 nlohmann-json3-dev libkainjow-mustache-dev)
 suites=(domain timing numeric rules schedules planner explain calibration)
 
 # Apt gets a state of its own, so that the host's packages stay as they are.
