@@ -74,6 +74,8 @@ const FamilyFormats* FamilyReading(absl::string_view head) {
 
 absl::StatusOr<Input> Import(Source& source, const InputOptions& options) {
   if (IsDatabase(source.head())) return ImportProfileDatabase(source, options);
+  // A family that takes a file with a NUL byte gets it undecoded, so a reader
+  // of text must not take one.
   const FamilyFormats* family = absl::StrContains(source.head(), '\0')
                                     ? FamilyReading(source.head())
                                     : nullptr;

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/formats/import/headings.h"
 #include "client/formats/import/profiled_matmul.h"
+#include "client/formats/text/cells.h"
 #include "client/formats/text/decoder.h"
 #include "tests/formats/helpers.h"
 
@@ -133,6 +134,25 @@ TEST(DecoderTest, ReplacesAllThatUnicodeForbids) {
         "\xF6\xB0\xB1\xB2", "\xE6\x9F"}) {
     EXPECT_EQ(ValidUtf8(bytes).size(), bytes.size() * kReplacement.size());
   }
+}
+
+TEST(DecoderTest, NoReaderOfTextGetsAFileWithANulByteUndecoded) {
+  for (const char* text :
+       {"case_id,task_duration(us),description,m,n,k\n"
+        "0,9.5,catlass_gemm_00_basic_matmul,\xff,16,16\n",
+        "[INFO] MatmulTiling: usedCoreNum: 1 M: 16 N: 16 Ka: 16 Kb: 16 "
+        "singleCoreM: 16 singleCoreN: 16 singleCoreK: 16 baseM: 16 baseN: 16 "
+        "baseK: 16 depthA1: 1 depthB1: 1 stepM: 1 stepN: 1 \xff: 1\n"}) {
+    const auto open = [](const std::string& bytes) {
+      return OpenInput(std::make_shared<Source>(bytes, "in"), On910B3());
+    };
+    ASSERT_EQ(ValueOrFail(open(text)).kind, InputKind::kFamilyFile);
+    EXPECT_FALSE(open(text + std::string(1, '\0')).ok()) << text;
+  }
+}
+
+TEST(DecoderTest, AQuotedPartOfACharacterIsStillText) {
+  EXPECT_EQ(Quoted("\xc3"), "'\xef\xbf\xbd'");
 }
 
 TEST(DecoderTest, ACharacterMaySpanTwoPieces) {

@@ -75,7 +75,7 @@ absl::string_view Trimmed(absl::string_view text) {
 
 std::string Quoted(absl::string_view text) {
   const absl::string_view shown = Clipped(text, 80);
-  return absl::StrCat("'", absl::Utf8SafeCEscape(shown),
+  return absl::StrCat("'", absl::Utf8SafeCEscape(ValidUtf8(shown)),
                       shown.size() < text.size() ? "...'" : "'");
 }
 

@@ -163,7 +163,9 @@ Row RowOf(const CsvReader& reader, const CsvRecord& record) {
 }  // namespace
 
 bool IsTunerResults(absl::string_view head) {
-  if (!absl::StrContains(absl::AsciiStrToLower(head), kPrefix)) return false;
+  if (!absl::StrContains(absl::AsciiStrToLower(head), kPrefix) ||
+      absl::StrContains(head, '\0'))
+    return false;
   const std::optional<CsvHeader> header = HeaderOf(head);
   return header && std::ranges::all_of(kKeys, [&](absl::string_view key) {
            return header->Find({key}).has_value();

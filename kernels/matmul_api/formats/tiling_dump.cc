@@ -60,7 +60,8 @@ std::vector<Field> FieldsOn(absl::string_view line) {
 }  // namespace
 
 bool IsTilingDump(absl::string_view head) {
-  if (!absl::StrContains(head, "baseM")) return false;
+  if (!absl::StrContains(head, "baseM") || absl::StrContains(head, '\0'))
+    return false;
   std::set<std::string> names;
   for (const absl::string_view line :
        absl::StrSplit(head, absl::ByAnyChar("\r\n"))) {
