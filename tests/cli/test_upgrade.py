@@ -62,6 +62,16 @@ class BankTest(CliTest):
             self.assertIn("no unsafe entry", self.cubeplan(command).stderr)
         self.refuses(f"export banks/{BANK} --to header --drop-unsafe -o x.h", "--to bank")
 
+    def test_a_default_is_not_written_under_a_limit_that_it_keeps(self):
+        """From an entry, this one would reach a kernel that reads a repacked A."""
+        plans = self.cubeplan(f"plan 28288x14x256 {STOCK} --dtype bf16 --deterministic "
+                              "--effort fast --format csv").stdout
+        [row] = rows_of(plans)
+        self.assertEqual(row["template"], "b_full_load")
+        self.assertIn("default stands", self.cubeplan("export - --to bank -o own/",
+                                                      stdin=plans).stderr)
+        self.assertFalse((self.folder / "own" / BANK).exists())
+
     def test_an_entry_that_races_is_taken_out_and_not_written(self):
         split = f"128x128x8192 {STOCK} --template deterministic_split_k --to bank -o split/"
         self.cubeplan(f"export {split} --cores 2")

@@ -19,6 +19,8 @@ namespace {
 constexpr int64_t kMaxIntervalLength = 65536;
 // Of the tilings that rows offer for one key, so many are tried on them all.
 constexpr size_t kMaxCandidates = 8;
+constexpr char kDefaultStands[] =
+    "the operator's default stands, so it needs no entry";
 
 // One M of one row, under one of its keys.
 struct Use {
@@ -62,7 +64,7 @@ void AddUses(const CheckedRow& row, std::vector<Use>& uses, Exported& out) {
   std::string obstacle = bank.why_ignored(row.plan);
   if (obstacle.empty()) {
     obstacle = IsOperatorDefault(row)
-                   ? "the operator's default stands, so it needs no entry"
+                   ? kDefaultStands
                    : bank.obstacle(row.query.problem, *row.plan.tiling);
   }
   const size_t keys = bank.keys_of(row.query.problem).size();
@@ -83,6 +85,21 @@ bool MustGainAtEachKey(const CheckedRow& row) {
          limits.l1_budget_bytes == 0 && !limits.deterministic;
 }
 
+// Whether the operator runs the tiling of `plan`, the answer to `query`, when
+// it has no entry.
+absl::StatusOr<bool> RunsUnasked(Query query, const Plan& plan,
+                                 const ExportOptions& options) {
+  Constraints& limits = query.constraints;
+  if (!plan.baseline || plan.baseline->tiling != plan.tiling ||
+      limits.l1_budget_bytes > 0 ||
+      (limits.max_cores > 0 && limits.max_cores < query.chip.cube_cores)) {
+    return false;
+  }
+  if (!std::exchange(limits.deterministic, false)) return true;
+  CUBEPLAN_ASSIGN_OR_RETURN(const Plan free, options.evaluate(query));
+  return free.baseline && free.baseline->tiling == plan.tiling;
+}
+
 struct Verdict {
   std::string objection;  // Empty if the tiling may be written.
   double total_us = 0;    // Over the rows, by their counts.
@@ -92,6 +109,7 @@ absl::StatusOr<Verdict> Judge(const Use& donor, const std::vector<Use>& uses,
                               const ExportOptions& options) {
   Verdict verdict;
   double default_us = 0;
+  bool is_default = true;
   for (const Use& use : uses) {
     const int64_t count = CountOf(use.row->row).value_or(1);
     Query query = use.query();
@@ -106,11 +124,18 @@ absl::StatusOr<Verdict> Judge(const Use& donor, const std::vector<Use>& uses,
           p.m, p.n, p.k, NameOf(p.a_dtype), plan.message);
       return verdict;
     }
+    if (is_default) {
+      CUBEPLAN_ASSIGN_OR_RETURN(is_default, RunsUnasked(query, plan, options));
+    }
     verdict.total_us += count * plan.predicted_us;
     default_us += count * (plan.baseline ? plan.baseline->predicted_us
                                          : plan.predicted_us);
   }
-  if (MustGainAtEachKey(*donor.row) && verdict.total_us > default_us) {
+  // A default is judged as the operator launches it by itself. From an entry,
+  // the same cells can reach another kernel, and give wrong sums.
+  if (is_default) {
+    verdict.objection = kDefaultStands;
+  } else if (MustGainAtEachKey(*donor.row) && verdict.total_us > default_us) {
     verdict.objection =
         "at some M of its interval the operator's default is faster, and those "
         "keys get no entry";
